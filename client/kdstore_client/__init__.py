@@ -1,0 +1,1 @@
+"""The remote index and the command line."""

@@ -1,0 +1,40 @@
+"""Exact nearest-neighbour search that you build once and serve for years.
+
+Names load on first use, so that `--help` and remote commands import neither Numba nor h5py.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kdstore.api import build as build
+    from kdstore.api import open as open
+    from kdstore.api import verify as verify
+    from kdstore.errors import KdstoreError as KdstoreError
+    from kdstore.filters import between as between
+    from kdstore.index import Index as Index
+    from kdstore.results import Hits as Hits
+    from kdstore.results import Vote as Vote
+
+_HOMES = {
+    "build": "api",
+    "open": "api",
+    "verify": "api",
+    "KdstoreError": "errors",
+    "between": "filters",
+    "Index": "index",
+    "Hits": "results",
+    "Vote": "results",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kdstore' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"kdstore.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

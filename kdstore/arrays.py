@@ -1,0 +1,23 @@
+"""Names for the array types in signatures, and small array helpers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+
+def offsets_of(counts: Array) -> Ints:
+    """(m,) lengths -> (m + 1,) starts, from 0."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def spans(count: int, size: int) -> Iterator[tuple[int, int]]:
+    """Cut range(count) into (start, stop) pairs of at most `size`."""
+    return ((start, min(start + size, count)) for start in range(0, count, size))
