@@ -1,0 +1,155 @@
+"""Arrays, columns, filters and descriptions to messages and back."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from google.protobuf.descriptor import FieldDescriptor
+
+from kdstore.arrays import Array, offsets_of
+from kdstore.column import DTYPES, Column, Kind
+from kdstore.errors import UsageError
+from kdstore.filters import Between, Condition, between
+from kdstore.info import IndexInfo
+from kdstore.results import Hits
+from kdstore.v1 import kdstore_pb2 as pb
+
+_WIRE_DTYPES = {
+    FieldDescriptor.TYPE_DOUBLE: "<f8",
+    FieldDescriptor.TYPE_SFIXED64: "<i8",
+    FieldDescriptor.TYPE_FIXED32: "<u4",
+    FieldDescriptor.TYPE_BOOL: "?",
+}
+_PLAIN_INFO = ("version", "points", "row_count", "dtype", "metric", "p", "split", "leaf_size", "class_count", "named")
+
+
+def fill(message: Any, **arrays: Array) -> Any:
+    """Append arrays to repeated fields. Merging their packed bytes is some 30 times as fast as `extend`."""
+    for name, array in arrays.items():
+        tag, dtype = _packing(type(message), name)
+        data = array.astype(dtype, copy=False).tobytes()
+        message.MergeFromString(tag + _varint(len(data)) + data)
+    return message
+
+
+@cache
+def _packing(message_type: Any, name: str) -> tuple[bytes, np.dtype[Any]]:
+    field = message_type.DESCRIPTOR.fields_by_name[name]
+    return _varint(field.number << 3 | 2), np.dtype(_WIRE_DTYPES[field.type])
+
+
+def _varint(number: int) -> bytes:
+    return bytes((number,)) if number < 128 else bytes((number & 127 | 128,)) + _varint(number >> 7)
+
+
+def joined(messages: Iterable[Any], name: str, dtype: Any) -> Array:
+    """One repeated field of one or more messages, as a new array."""
+    return np.concatenate([np.asarray(getattr(message, name), dtype) for message in messages])
+
+
+def enum_name(prefix: str, choice: str) -> Any:
+    """("ties", "lowest") -> "TIES_LOWEST", which a message takes for the value."""
+    return f"{prefix}_{'unspecified' if choice == 'auto' else choice}".upper()
+
+
+def enum_choice(enum: Any, number: int) -> Any:
+    """The Python word for an enum's value. An unknown value stays a number, for the checks to refuse."""
+    value = enum.DESCRIPTOR.values_by_number.get(number)
+    return number if value is None else value.name.partition("_")[2].lower()
+
+
+def texts(column: Column) -> Sequence[str | bytes]:
+    """Cells as text for a string field, which takes UTF-8 bytes too; empty for null."""
+    if column.offsets is not None:
+        ends = column.offsets.tolist()
+        return list(map(column.values.tobytes().__getitem__, map(slice, ends, ends[1:])))
+    cells = list(map(("false", "true").__getitem__ if column.kind == "bool" else repr, column.values.tolist()))
+    return cells if column.valid is None else np.where(column.valid, np.array(cells, object), "").tolist()
+
+
+def column_of_texts(cells: Sequence[str], kind: Kind, valid: Array | None) -> Column:
+    """The inverse of `texts`."""
+    if kind == "text":
+        encoded = list(map(str.encode, cells))
+        lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
+        return Column(kind, np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths), valid)
+    parse: Any = {"int": int, "float": float, "bool": "true".__eq__}[kind]
+    values = np.zeros(len(cells), DTYPES[kind])
+    values[slice(None) if valid is None else valid] = np.fromiter(map(parse, filter(None, cells)), values.dtype)
+    return Column(kind, values, None, valid)
+
+
+def put_column(message: pb.Column, name: str, column: Column) -> None:
+    message.name, message.kind = name, enum_name("kind", column.kind)
+    if column.kind == "text":
+        message.texts.extend(texts(column))  # type: ignore[arg-type]
+    else:
+        fill(message, **{f"{column.kind}s": column.values})
+    if column.valid is not None:
+        message.nullable = True
+        fill(message, valid=column.valid)
+
+
+def get_column(parts: Sequence[pb.Column]) -> Column:
+    """The column that consecutive replies hold."""
+    kind = enum_choice(pb.Kind, parts[0].kind)
+    cells = [getattr(part, f"{kind}s") for part in parts]
+    valid = None
+    if any(part.nullable for part in parts):
+        flags = [part.valid if part.nullable else np.ones(len(own)) for part, own in zip(parts, cells, strict=True)]
+        valid = np.concatenate([np.asarray(own, bool) for own in flags])
+    if kind == "text":
+        return column_of_texts([cell for own in cells for cell in own], kind, valid)
+    return Column(kind, joined(parts, f"{kind}s", DTYPES[kind]), None, valid)
+
+
+def get_hits(message: pb.Hits) -> Hits:
+    counts, rows = np.asarray(message.counts, np.int64), np.asarray(message.rows, np.int64)
+    return Hits(offsets_of(counts), rows, np.asarray(message.distances, np.float64))
+
+
+def condition_message(condition: Condition) -> pb.Condition:
+    name, allowed = condition
+    if isinstance(allowed, Between):
+        return pb.Condition(column=name, between=pb.Range(low=str(allowed.low), high=str(allowed.high)))
+    values = [str(value) for value in allowed if value is not None]
+    return pb.Condition(column=name, values=values, or_null=None in allowed)
+
+
+def get_condition(message: pb.Condition) -> tuple[str, Any]:
+    """A (column, test) pair for `where`."""
+    if not message.HasField("between"):
+        return message.column, [*message.values, *[None] * message.or_null]
+    if message.values or message.or_null:
+        raise UsageError("a condition takes either `between`, or `values` and `or_null`")
+    return message.column, between(message.between.low or None, message.between.high or None)
+
+
+def info_message(name: str, info: IndexInfo) -> pb.IndexInfo:
+    def heading(column: str) -> pb.Column:
+        return pb.Column(name=column, kind=enum_name("kind", kinds[column]))
+
+    kinds = info.kinds
+    return pb.IndexInfo(
+        name=name,
+        label=None if info.label is None else heading(info.label),
+        columns=map(heading, info.columns),
+        **{field: getattr(info, field) for field in _PLAIN_INFO},
+        **{field: getattr(info, field) for field in ("dimensions", "coords", "period", "scale", "layout", "shards")},
+    )
+
+
+def get_info(message: pb.IndexInfo) -> IndexInfo:
+    labelled = message.HasField("label")
+    return IndexInfo(
+        coords=tuple(message.coords),
+        period=tuple(message.period) or None,
+        scale=message.scale or None,
+        label=message.label.name if labelled else None,
+        label_kind=enum_choice(pb.Kind, message.label.kind) if labelled else None,
+        columns={column.name: enum_choice(pb.Kind, column.kind) for column in message.columns},
+        layout=tuple(message.layout),
+        shards=message.shards,
+        **{field: getattr(message, field) for field in _PLAIN_INFO},
+    )

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Regenerate the Python stubs in kdstore/v1. With --check, change nothing and fail if they differ.
+set -eu
+cd "$(dirname "$0")/.."
+python=${PYTHON:-$([ -x .venv/bin/python ] && echo .venv/bin/python || echo python3)}
+
+out=.
+if [ "${1:-}" = --check ]; then
+    out=$(mktemp -d)
+    trap 'rm -r "$out"' EXIT
+fi
+"$python" -m grpc_tools.protoc -Iproto --python_out="$out" --pyi_out="$out" --grpc_python_out="$out" \
+    proto/kdstore/v1/kdstore.proto
+
+for stub in kdstore_pb2.py kdstore_pb2.pyi kdstore_pb2_grpc.py; do
+    if ! cmp -s "$out/kdstore/v1/$stub" "kdstore/v1/$stub"; then
+        echo "kdstore/v1/$stub does not match the schema; run proto/generate.sh" >&2
+        exit 1
+    fi
+done
