@@ -1,0 +1,61 @@
+"""Real `kdstore serve` processes for tests."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+COMMAND = [sys.executable, "-c", "from kdstore_client.cli import main; main()", "serve"]
+
+
+def wait_for(condition, seconds=60):
+    """The condition's first true value. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+def environment(**variables):
+    """The caller's environment without its own server settings."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("KDSTORE_")} | variables
+
+
+class Server:
+    def __init__(self, process, log_path):
+        self.process, self._log_path = process, log_path
+        wait_for(lambda: "ready on" in self.log or process.poll() is not None, 300)
+        ready = re.search(r"ready on (grpcs?://(\S+:\d+))", self.log)
+        assert ready, f"the server did not start:\n{self.log}"
+        self.url, self.address = ready.groups()
+
+    @property
+    def log(self):
+        return self._log_path.read_text()
+
+    @property
+    def workers(self):
+        return psutil.Process(self.process.pid).children()
+
+
+@contextmanager
+def serve(*args, env=None):
+    """Run `kdstore serve ARGS` on a free loopback port. Yields a Server: `.address` is HOST:PORT, `.url` a target."""
+    command = [*COMMAND, "--listen", "127.0.0.1:0", *map(str, args)]
+    with tempfile.NamedTemporaryFile() as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment(**env or {}))
+        try:
+            yield Server(process, Path(log.name))
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(60)
+            process.kill()
+            process.wait()
