@@ -1,0 +1,147 @@
+"""Which cells of a text file are numbers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kdstore.arrays import Floats, Ints
+from kdstore.tables.arrow import from_numpy, is_text, matches, null_where, to_floats
+from kdstore.tables.names import is_identifier
+from kdstore.tables.table import Chunk
+
+# These patterns mean the same to Python's `re` and to Arrow's RE2.
+NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
+# Wider than what can be read, so that a column of 1,234.5 is refused instead of being taken for text.
+NUMBER_LIKE = (
+    "[-+\u2212]?(\\d{1,3}([,. '\u00a0\u202f]\\d{3})+([.,]\\d*)?|\\d+[.,]?\\d*|[.,]\\d+)(e[-+]?\\d+|d[-+]\\d+)?"
+)
+MISSING = r"|\?+|-+|\.|na|n/a|[-+]?nan|[-+]?inf(inity)?|null|none|#[a-z/0]+[!?]?"
+
+_FRACTION = r"((0|[1-9]\d*)\.\d*|\.\d+)(e[-+]?\d+)?|\d+e[-+]\d+"
+_SHORT_WHOLE = r"0|[1-9]\d{0,14}"  # float64 holds each of these
+_REAL = {
+    "label": rf"-?({_FRACTION}|{_SHORT_WHOLE})",
+    "other": rf"[-+]?({_FRACTION}|({_SHORT_WHOLE})(e\d+)?|nan|inf)",
+}
+Role = Literal["label", "identifier", "other"]
+
+
+def cells_of(chunk: Chunk, column: int, rows: Ints | None = None) -> Any:
+    """A column, or some rows of it, as Arrow, with null for a text file's empty cells."""
+    cells = chunk.columns[column]
+    if chunk.is_matrix:
+        cells = from_numpy(cells if cells.dtype.kind == "b" else cells.astype("i8" if _fits_int(cells) else "f8"))
+    cells = cells if rows is None else cells.take(from_numpy(rows))
+    return _empty_as_null(cells) if cells.type == pa.string() else cells
+
+
+def trimmed(cells: Any) -> Any:
+    return _empty_as_null(pc.utf8_trim_whitespace(cells))
+
+
+def numbers_of(cells: Any, decimal: str) -> Floats:
+    """float64, with NaN for a cell that is empty or no number."""
+    if not is_text(cells):
+        return to_floats(cells)
+    cells = _with_points(cells, decimal)
+    try:
+        return to_floats(cells)
+    except pa.ArrowInvalid:
+        cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\u2212", "-")
+        return to_floats(null_where(pc.invert(matches(cells, NUMBER)), cells))
+
+
+def content_of(chunk: Chunk, column: int) -> Literal["numbers", "text", "other"]:
+    """What most of a column is. Some bad cells do not make it text, or it would be left out without a word."""
+    cells = chunk.columns[column]
+    if cells.null_count == len(cells) or cells.type == pa.bool_():
+        return "other"
+    if cells.type != pa.string():
+        return "text" if is_text(cells) else "numbers"
+    cells = trimmed(cells).drop_null()
+    if not len(cells):
+        return "other"
+    numbers = matches(cells, NUMBER_LIKE).true_count
+    if not numbers or matches(cells, r"0\d+").true_count:
+        return "text"
+    return "numbers" if numbers == len(cells) or 2 * numbers >= matches(cells, MISSING).false_count else "text"
+
+
+@dataclass
+class Typing:
+    """The narrowest type that loses nothing of a column's cells so far."""
+
+    role: Role = "other"
+    whole: bool = True  # int64 holds every cell
+    real: bool = True  # float64 holds every cell
+    fraction: bool = False  # some cell is beyond doubt a real number, and no code such as 1e5 or +1
+    boolean: bool = True
+    filled: bool = False
+
+    @classmethod
+    def of_column(cls, name: str) -> "Typing":
+        return cls("identifier" if is_identifier(name) else "other")
+
+    def see(self, cells: Any, decimal: str) -> Any:
+        """Take note of a batch's cells, and return them ready for `settle`."""
+        untyped = cells.type == pa.string()
+        if untyped and self.role == "label":
+            cells = trimmed(cells)  # a stray space must not make a class
+        if cells.null_count < len(cells):
+            self.filled = True
+            self.boolean &= cells.type == pa.bool_()
+            if not untyped:
+                self._see_typed(cells)
+            elif self.whole or self.real:
+                self._see_text(_with_points(trimmed(cells), decimal))
+        return cells
+
+    def settle(self, cells: Any) -> Any:
+        if self.filled and self.boolean:
+            return cells.cast(pa.bool_())
+        if not self.filled or not (self.whole or (self.real and self.fraction)):
+            return cells.cast(pa.large_string())
+        if is_text(cells):
+            cells = pc.replace_substring(trimmed(cells), ",", ".")
+        return cells.cast(pa.int64() if self.whole else pa.float64())
+
+    def _see_typed(self, cells: Any) -> None:
+        if cells.type == pa.int64():
+            self.real &= not (np.abs(to_floats(cells)) >= 2**53).any()
+        elif pa.types.is_floating(cells.type):
+            self.whole, self.fraction = False, True
+        else:
+            self.whole = self.real = False
+
+    def _see_text(self, cells: Any) -> None:
+        if self.whole and (integers := _exact_integers(cells)) is not None:
+            self._see_typed(integers)
+            return
+        self.whole = False
+        self.real = self.real and self.role in _REAL and not matches(cells, _REAL[self.role]).false_count
+        self.fraction = self.fraction or (self.real and matches(cells, f"[-+]?({_FRACTION})").true_count > 0)
+
+
+def _exact_integers(cells: Any) -> Any:
+    """The cells as int64, if that gives the same text back; else None."""
+    try:
+        integers = cells.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    return integers if integers.cast(cells.type).equals(cells) else None
+
+
+def _with_points(cells: Any, decimal: str) -> Any:
+    """Beside decimal commas a point may group thousands, so a cell that has one is made unreadable."""
+    return cells if decimal == "." else pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+
+
+def _empty_as_null(cells: Any) -> Any:
+    return null_where(pc.invert(pc.binary_length(cells).cast(pa.bool_())), cells)
+
+
+def _fits_int(values: Any) -> bool:
+    return values.dtype.kind in "iu" and values.max() < 2**63

@@ -1,0 +1,51 @@
+"""The options that override a reader's guesses. Imports little, so `--help` may use it."""
+
+import codecs
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from kdstore.errors import UsageError
+
+INPUT_FORMATS = ("csv", "jsonl", "parquet", "xlsx", "npy", "npz", "hdf5", "las", "ply")
+OUTPUT_FORMATS = ("table", "csv", "jsonl", "json", "parquet")
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """None leaves a choice to the reader."""
+
+    input_format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None  # one character, or a key of DELIMITERS; a space stands for any run of blanks
+    quote: str = '"'  # one character, or "none"
+    decimal: str | None = None
+    header: bool | None = None
+    skip_lines: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.input_format not in (None, *INPUT_FORMATS):
+            raise UsageError(f"the input format must be one of {', '.join(INPUT_FORMATS)}, not {self.input_format!r}")
+        if self.delimiter not in (None, *DELIMITERS) and not _is_mark(self.delimiter, but=self.quote):
+            raise UsageError(f"the delimiter must be one character, tab or space, not {self.delimiter!r}")
+        if self.quote != "none" and not _is_mark(self.quote, but=" "):
+            raise UsageError(f"the quote must be one character or none, not {self.quote!r}")
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
+        if self.skip_lines is not None and not (isinstance(self.skip_lines, int) and self.skip_lines >= 0):
+            raise UsageError(f"the lines to skip must be a whole number, not {self.skip_lines!r}")
+        try:
+            codecs.encode("", self.encoding or "utf-8").decode()
+        except (LookupError, TypeError, AttributeError):
+            raise UsageError(f"there is no encoding {self.encoding!r}; try utf-8, utf-16 or cp1252") from None
+
+    @classmethod
+    def of(cls, keywords: dict[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        for name in keywords.keys() - known:
+            raise UsageError(f"there is no option {name!r}; the options for reading are {', '.join(known)}")
+        return cls(**keywords)
+
+
+def _is_mark(value: object, but: str) -> bool:
+    return isinstance(value, str) and len(value) == 1 and value.isascii() and value not in ("\r", "\n", "\0", but)
