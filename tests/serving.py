@@ -7,9 +7,14 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
+import grpc
 import psutil
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from kdstore.v1.kdstore_pb2_grpc import KdStoreServiceStub
 
 COMMAND = [sys.executable, "-c", "from kdstore_client.cli import main; main()", "serve"]
 
@@ -35,6 +40,20 @@ class Server:
         ready = re.search(r"ready on (grpcs?://(\S+:\d+))", self.log)
         assert ready, f"the server did not start:\n{self.log}"
         self.url, self.address = ready.groups()
+
+    @cached_property
+    def channel(self):
+        """With gRPC's default settings, as a client in another language has."""
+        return grpc.insecure_channel(self.address, [("grpc.enable_http_proxy", 0)])
+
+    @cached_property
+    def stub(self):
+        return KdStoreServiceStub(self.channel)
+
+    def is_serving(self, index=""):
+        request = health_pb2.HealthCheckRequest(service=index)
+        reply = health_pb2_grpc.HealthStub(self.channel).Check(request, timeout=60, wait_for_ready=True)
+        return reply.status == reply.SERVING
 
     @property
     def log(self):

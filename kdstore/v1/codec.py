@@ -27,15 +27,15 @@ _PLAIN_INFO = ("version", "points", "row_count", "dtype", "metric", "p", "split"
 def fill(message: Any, **arrays: Array) -> Any:
     """Append arrays to repeated fields. Merging their packed bytes is some 30 times as fast as `extend`."""
     for name, array in arrays.items():
-        tag, dtype = _packing(type(message), name)
+        tag, dtype = _packing(message.DESCRIPTOR, name)
         data = array.astype(dtype, copy=False).tobytes()
         message.MergeFromString(tag + _varint(len(data)) + data)
     return message
 
 
 @cache
-def _packing(message_type: Any, name: str) -> tuple[bytes, np.dtype[Any]]:
-    field = message_type.DESCRIPTOR.fields_by_name[name]
+def _packing(descriptor: Any, name: str) -> tuple[bytes, np.dtype[Any]]:
+    field = descriptor.fields_by_name[name]
     return _varint(field.number << 3 | 2), np.dtype(_WIRE_DTYPES[field.type])
 
 
@@ -59,17 +59,18 @@ def enum_choice(enum: Any, number: int) -> Any:
     return number if value is None else value.name.partition("_")[2].lower()
 
 
-def texts(column: Column) -> Sequence[str | bytes]:
-    """Cells as text for a string field, which takes UTF-8 bytes too; empty for null."""
+def put_texts(field: Any, column: Column) -> None:
+    """Append cells of any kind to a repeated string, which takes UTF-8 bytes too. Null is empty."""
     if column.offsets is not None:
         ends = column.offsets.tolist()
-        return list(map(column.values.tobytes().__getitem__, map(slice, ends, ends[1:])))
+        field.extend(list(map(column.values.tobytes().__getitem__, map(slice, ends, ends[1:]))))
+        return
     cells = list(map(("false", "true").__getitem__ if column.kind == "bool" else repr, column.values.tolist()))
-    return cells if column.valid is None else np.where(column.valid, np.array(cells, object), "").tolist()
+    field.extend(cells if column.valid is None else np.where(column.valid, np.array(cells, object), "").tolist())
 
 
 def column_of_texts(cells: Sequence[str], kind: Kind, valid: Array | None) -> Column:
-    """The inverse of `texts`."""
+    """The inverse of `put_texts`."""
     if kind == "text":
         encoded = list(map(str.encode, cells))
         lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
@@ -83,7 +84,7 @@ def column_of_texts(cells: Sequence[str], kind: Kind, valid: Array | None) -> Co
 def put_column(message: pb.Column, name: str, column: Column) -> None:
     message.name, message.kind = name, enum_name("kind", column.kind)
     if column.kind == "text":
-        message.texts.extend(texts(column))  # type: ignore[arg-type]
+        put_texts(message.texts, column)
     else:
         fill(message, **{f"{column.kind}s": column.values})
     if column.valid is not None:

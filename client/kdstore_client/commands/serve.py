@@ -1,0 +1,58 @@
+"""kdstore serve."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_FILE = click.Path(exists=True, dir_okay=False)
+
+
+def _option(name: str, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Each option can also come from a KDSTORE_ variable of the same name."""
+    variable = f"KDSTORE_{name.removeprefix('--').replace('-', '_').upper()}"
+    return click.option(name, envvar=variable, show_envvar=True, show_default=True, **options)
+
+
+@click.command()
+@click.argument("indexes", nargs=-1, required=True, metavar="[NAME=]INDEX...", envvar="KDSTORE_INDEXES")
+@_option("--listen", default="127.0.0.1:50051", metavar="[HOST:]PORT", help="Where to listen; port 0 picks a free one.")
+@_option("--workers", default=1, type=click.IntRange(1, 1024), help="Processes that share the port.")
+@_option("--threads", type=click.IntRange(1, 1024), help="Search threads per worker; by default they share the cores.")
+@_option("--tls-cert", type=_FILE, help="The server's certificate chain, as PEM.")
+@_option("--tls-key", type=_FILE, help="Its private key, as PEM.")
+@_option("--client-ca", type=_FILE, help="Admit only clients with a certificate from this authority.")
+@_option("--token-file", type=_FILE, help="Admit only clients with this bearer token; or set KDSTORE_TOKEN.")
+@_option("--insecure", is_flag=True, help="Listen beyond loopback without TLS and a token or client certificates.")
+@_option("--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics here.")
+@_option("--log-format", default="plain", type=click.Choice(["plain", "json"]), help="How logs are written.")
+@_option("--max-streams", default=2048, type=click.IntRange(1, 10**6), help="Open streams per worker.")
+@_option("--grace", default=30, type=click.IntRange(0, 86_400), help="Seconds that calls get to finish on SIGTERM.")
+@_option("--no-verify", is_flag=True, help="Skip the checksums before serving a file.")
+def serve(indexes: tuple[str, ...], **options: Any) -> None:
+    """Serve indexes over gRPC.
+
+    An index is named after its file unless NAME is given. Rebuild it at the same path, and the new one is swapped in.
+
+    \b
+    Examples:
+      kdstore serve iris.h5
+      kdstore serve places=cities.h5 iris.h5 --workers 4 --metrics 9090
+      kdstore serve iris.h5 --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file token
+    """
+    from kdstore.threads import usable_cores
+    from kdstore_server import settings, supervisor
+
+    chosen = settings.Settings(
+        indexes=settings.named_indexes(indexes),
+        listen=settings.listening_address(options["listen"]),
+        metrics=options["metrics"] and settings.listening_address(options["metrics"]),
+        tls=settings.load_tls(options["tls_cert"], options["tls_key"], options["client_ca"]),
+        token=settings.load_token(options["token_file"]),
+        threads=options["threads"] or max(usable_cores() // options["workers"], 1),
+        verify=not options["no_verify"],
+        **{name: options[name] for name in ("workers", "max_streams", "grace", "log_format")},
+    )
+    if not options["insecure"]:
+        chosen.refuse_exposure()
+    supervisor.serve(chosen)

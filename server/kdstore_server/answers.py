@@ -1,0 +1,226 @@
+"""Each kind of request, from its fields to the parts of its answer. Plain blocking code, for any thread."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from kdstore import checks
+from kdstore.arrays import Floats, Ints, offsets_of
+from kdstore.column import Column
+from kdstore.errors import DataError, UsageError
+from kdstore.index import Index
+from kdstore.results import Hits, Piece, Vote
+from kdstore.v1 import codec, pieces
+from kdstore.v1 import kdstore_pb2 as pb
+from kdstore.v1.protocol import MAX_REPLY_BYTES
+from kdstore_server import arguments
+from kdstore_server.slices import Part, Parts, fitted, sliced, too_large
+
+_HIT_BYTES = 16
+_PIECE_HITS = MAX_REPLY_BYTES // (_HIT_BYTES + 4)
+_FETCH_ROWS = 2**14  # cells of text may be large, so few are read at a time
+
+
+class Answer:
+    """Replies are built as the unary call's message, whose fields a stream's shares."""
+
+    def __init__(self, index: Index, request: Any, threads: int, streaming: bool) -> None:
+        self._index, self._info, self._request = index, index.info, request
+        self._threads, self._streaming = threads, streaming
+        self._columns: list[str] = []
+        self._label: str | None = None
+        self.queries = 0
+
+    def query(self) -> Parts:
+        points, options = arguments.points(self._request, self._info), self._nearest_options(1)
+        if self._request.algorithm:
+            options["algorithm"] = codec.enum_choice(pb.Algorithm, self._request.algorithm)
+        return self._nearest("Query", len(points), options, lambda span: self._index.query(points[span], **options))
+
+    def neighbors(self) -> Parts:
+        rows, options = self._rows(), self._nearest_options(1)
+
+        def search(span: slice) -> tuple[Floats, Ints]:
+            own = rows[span] if len(rows) else np.arange(*span.indices(self._info.row_count))
+            return self._index.neighbors(rows=own, **options)
+
+        return self._nearest("Neighbors", len(rows) or self._info.row_count, options, search)
+
+    def classify(self) -> Parts:
+        points, options = arguments.points(self._request, self._info), self._weighted_options()
+        if self._request.ties:
+            options["ties"] = codec.enum_choice(pb.Ties, self._request.ties)
+        return self._sliced(
+            len(points), options["k"], lambda span: self._votes(self._index.classify(points[span], **options))
+        )
+
+    def regress(self) -> Parts:
+        points, options = arguments.points(self._request, self._info), self._weighted_options()
+
+        def answer(span: slice) -> Iterator[Part]:
+            means = self._index.regress(points[span], self._request.column, **options)
+            return _per_entry(pb.RegressResponse, len(means), lambda reply, at: codec.fill(reply, means=means[at]))
+
+        return self._sliced(len(points), options["k"], answer)
+
+    def count(self) -> Parts:
+        points, radii, options = self._balls("p")
+
+        def answer(span: slice) -> Iterator[Part]:
+            counts = self._index.count(points[span], radii[span], **options)
+            return _per_entry(pb.CountResponse, len(counts), lambda reply, at: codec.fill(reply, counts=counts[at]))
+
+        return self._sliced(len(points), 1, answer)
+
+    def radius(self) -> Parts:
+        points, radii, options = self._balls("p", "limit")
+        self._choose_cells()
+
+        def answer(span: slice) -> Iterator[Part]:
+            for piece in self._index.iter_radius(points[span], radii[span], piece_hits=_PIECE_HITS, **options):
+                yield from self._hits(pb.RadiusResponse, piece)
+            if not len(points):
+                yield Part(pb.RadiusResponse(), 0)
+
+        return self._sliced(len(points), 1, answer)
+
+    def box(self) -> Parts:
+        corners = np.asarray(self._request.low, np.float64), np.asarray(self._request.high, np.float64)
+        options = arguments.keywords(self._request, self._info)
+        self._choose_cells()
+        self.queries, sent = 1, 0
+        for rows in self._index.iter_box(*corners, piece_hits=_PIECE_HITS, **options):
+            for part in self._box_rows(rows):
+                part.reply.header.first += sent
+                yield part
+            sent += len(rows)
+            yield None
+        if not sent:
+            yield from self._box_rows(np.empty(0, np.int64))
+
+    def take(self) -> Parts:
+        rows, names = self._rows(), arguments.column_names(self._request, self._info) or None
+
+        def put(reply: pb.TakeResponse, at: slice) -> None:
+            for name, column in self._index.fetch(rows[at], names).items():
+                codec.put_column(reply.columns.add(), name, column)
+
+        return _per_entry(pb.TakeResponse, len(rows), put, _FETCH_ROWS)
+
+    def classes(self) -> Parts:
+        label, total, codes = self._info.label, self._info.class_count, np.asarray(self._request.codes, np.int64)
+        if label is None:
+            raise UsageError("this index has no labels, and so no classes")
+        if len(wrong := codes[(codes < -1) | (codes >= total)]):
+            raise DataError(f"there is no class {wrong[0]}: codes run from 0 to {total - 1}")
+
+        def put(reply: pb.ClassesResponse, at: slice) -> None:
+            own = codes[at] if len(codes) else np.arange(at.start, at.stop)
+            codec.put_column(reply.classes, label, self._index.fetch_classes(own))
+
+        return _per_entry(pb.ClassesResponse, len(codes) or total, put, _FETCH_ROWS)
+
+    def _rows(self) -> Ints:
+        return checks.row_numbers(np.asarray(self._request.rows, np.int64), self._info.row_count)
+
+    def _nearest_options(self, default_k: int) -> dict[str, Any]:
+        options = arguments.keywords(self._request, self._info, "p", "max_distance")
+        options["k"] = arguments.neighbour_count(self._request, self._info, default_k)
+        options["threads"] = self._threads
+        return options
+
+    def _weighted_options(self) -> dict[str, Any]:
+        options = self._nearest_options(5)
+        if self._request.weights:
+            options["weights"] = codec.enum_choice(pb.Weights, self._request.weights)
+        return options
+
+    def _balls(self, *optional: str) -> tuple[Floats, Floats, dict[str, Any]]:
+        points = arguments.points(self._request, self._info)
+        radii = checks.radii(np.asarray(self._request.radii, np.float64), len(points))
+        options = arguments.keywords(self._request, self._info, *optional) | {"threads": self._threads}
+        return points, np.broadcast_to(radii, len(points)), options
+
+    def _choose_cells(self) -> None:
+        self._columns = arguments.column_names(self._request, self._info)
+        self._label = None if self._request.omit_labels else self._info.label
+
+    def _sliced(self, count: int, results_each: int, answer: Callable[[slice], Iterator[Part]]) -> Parts:
+        self.queries = count
+        return sliced(self._info, count, results_each, answer)
+
+    def _nearest(
+        self, kind: str, count: int, options: dict[str, Any], search: Callable[[slice], tuple[Floats, Ints]]
+    ) -> Parts:
+        self._choose_cells()
+        k, surely_full = options["k"], "where" not in options and "max_distance" not in options
+        if not self._streaming and kind == "Query" and surely_full and count * k * _HIT_BYTES > MAX_REPLY_BYTES:
+            raise too_large(kind)
+
+        def answer(span: slice) -> Iterator[Part]:
+            distances, rows = search(span)
+            found = rows != self._info.row_count
+            if found.all():
+                hits = Hits(np.arange(0, rows.size + 1, k), rows.ravel(), distances.ravel())
+            else:
+                hits = Hits(offsets_of(found.sum(axis=1)), rows[found], distances[found])
+            return self._hits(pb.QueryResponse, Piece(0, 0, hits))
+
+        return self._sliced(count, k, answer)
+
+    def _hits(self, reply_type: Any, whole: Piece) -> Iterator[Part]:
+        count = pieces.entries(whole)
+
+        def build(start: int, stop: int) -> Any:
+            piece = whole if stop - start == count else pieces.cut(whole, start, stop)
+            reply, hits = reply_type(), piece.hits
+            reply.header.first, reply.header.skipped = piece.first, piece.skipped
+            codec.fill(reply.hits, counts=hits.offsets[1:] - hits.offsets[:-1], distances=hits.distances)
+            self._put_rows(reply.hits, hits.rows)
+            return reply
+
+        return fitted(count, build, _FETCH_ROWS if self._columns or self._label else count)
+
+    def _box_rows(self, rows: Ints) -> Iterator[Part]:
+        return _per_entry(
+            pb.BoxResponse, len(rows), lambda reply, at: self._put_rows(reply.hits, rows[at]), _FETCH_ROWS
+        )
+
+    def _put_rows(self, message: pb.Hits, rows: Ints) -> None:
+        codec.fill(message, rows=rows)
+        if self._columns or self._label:
+            cells = self._index.fetch(rows, [*self._columns, self._label] if self._label else self._columns)
+            for name in self._columns:
+                codec.put_column(message.columns.add(), name, cells[name])
+            if self._label:
+                codec.put_texts(message.labels, cells[self._label])
+
+    def _votes(self, vote: Vote) -> Iterator[Part]:
+        def put(reply: pb.ClassifyResponse, at: slice) -> None:
+            codec.fill(reply.votes, codes=vote.codes[at], probabilities=vote.probability[at])
+            codec.put_texts(reply.votes.labels, _cells(vote.winners, at))
+            if self._request.with_shares:
+                offsets = vote.offsets[at.start : at.stop + 1]
+                own = slice(offsets[0], offsets[-1])
+                codec.fill(reply.votes, counts=np.diff(offsets), voted=vote.voted[own], shares=vote.shares[own])
+
+        return _per_entry(pb.ClassifyResponse, len(vote.codes), put)
+
+
+def _per_entry(reply_type: Any, count: int, put: Callable[[Any, slice], Any], most: int = 0) -> Iterator[Part]:
+    def build(start: int, stop: int) -> Any:
+        reply = reply_type()
+        reply.header.first = start
+        put(reply, slice(start, stop))
+        return reply
+
+    return fitted(count, build, most or count)
+
+
+def _cells(column: Column, at: slice) -> Column:
+    valid = None if column.valid is None else column.valid[at]
+    if column.offsets is None:
+        return Column(column.kind, column.values[at], None, valid)
+    offsets = column.offsets[at.start : at.stop + 1]
+    return Column(column.kind, column.values[offsets[0] : offsets[-1]], offsets - offsets[0], valid)

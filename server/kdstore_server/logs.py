@@ -1,0 +1,33 @@
+"""One line per event on standard error, as plain text or JSON."""
+
+import json
+import logging
+from datetime import UTC, datetime
+
+log = logging.getLogger("kdstore.server")
+
+
+class Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        level, message = record.levelname.lower(), super().format(record)
+        if self._as_json:
+            return json.dumps({"time": time, "level": level, "pid": record.process, "message": message})
+        # File and column names must not forge a line or steer a terminal.
+        shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
+        return f"{time} {level} [{record.process}] {shown}"
+
+
+def configure(log_format: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(Formatter(log_format == "json"))
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
+    own = logging.getLogger("kdstore")
+    own.handlers.clear()
+    own.propagate = True
+    own.setLevel(logging.INFO)

@@ -1,0 +1,85 @@
+"""What a server is told to do, checked before anything starts."""
+
+import os
+import re
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kdstore.errors import UsageError
+from kdstore.v1 import protocol
+
+
+@dataclass(frozen=True)
+class Tls:
+    cert: bytes
+    key: bytes = field(repr=False)
+    client_ca: bytes | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    indexes: dict[str, Path]
+    listen: tuple[str, int]  # a numeric host
+    metrics: tuple[str, int] | None
+    workers: int
+    threads: int
+    max_streams: int
+    grace: float
+    verify: bool
+    log_format: str
+    tls: Tls | None
+    token: str | None = field(repr=False)
+
+    def refuse_exposure(self) -> None:
+        host = self.listen[0]
+        if not protocol.is_loopback(host) and not (self.tls and (self.token or self.tls.client_ca)):
+            raise UsageError(
+                f"{host} can be reached from other machines; give --tls-cert and --tls-key with --token-file or "
+                "--client-ca, or --insecure to serve without them"
+            )
+        if self.metrics and not protocol.is_loopback(self.metrics[0]):
+            raise UsageError("metrics are plain HTTP with no password; keep --metrics on loopback, or give --insecure")
+
+
+def named_indexes(arguments: Sequence[str]) -> dict[str, Path]:
+    """[NAME=]PATH each. Links stay unresolved, so that repointing one swaps the index."""
+    indexes: dict[str, Path] = {}
+    for argument in arguments:
+        named = None if os.path.lexists(argument) else re.fullmatch(r"([\w.-]+)=(.+)", argument, re.DOTALL)
+        path = Path(named[2] if named else argument).absolute()
+        name = named[1] if named else re.sub(r"[^\w.-]", "_", path.stem) or "index"
+        if name in indexes:
+            raise UsageError(f"two indexes would be called {name!r}; name them as NAME=PATH")
+        indexes[name] = path
+    return indexes
+
+
+def listening_address(address: str) -> tuple[str, int]:
+    """[HOST:]PORT, on loopback where there is no host."""
+    host, port = protocol.split_address(f"127.0.0.1:{address}" if address.isdigit() else address)
+    return protocol.resolve(host), port
+
+
+def load_token(path: str | None) -> str | None:
+    """An empty token is refused: it is more likely a slip than a wish to let everyone in."""
+    content = protocol.read_credential(path)
+    token = os.environ.get(protocol.TOKEN_VARIABLE) if content is None else content.decode(errors="replace")
+    return None if token is None else protocol.checked_token(token)
+
+
+def load_tls(cert: str | None, key: str | None, client_ca: str | None) -> Tls | None:
+    if not (cert or key or client_ca):
+        return None
+    chain, private, roots = map(protocol.read_credential, (cert, key, client_ca))
+    if not (cert and chain and private):
+        raise UsageError("TLS needs both --tls-cert and --tls-key, as PEM files")
+    try:  # gRPC would say only that it failed to bind
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(cert, key, password="")
+        if client_ca:
+            context.load_verify_locations(client_ca)
+    except OSError as error:
+        raise UsageError(f"the TLS files must be PEM, and the key unencrypted and the certificate's: {error}") from None
+    return Tls(chain, private, roots)

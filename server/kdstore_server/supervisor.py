@@ -1,0 +1,123 @@
+"""Starts workers, replaces those that die, and stops them.
+
+It runs even above one worker, because truncating a mapped file kills its reader with SIGBUS. It loads neither
+gRPC nor an index, so it stays small and nothing that happens to a file can reach it.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing import Pipe
+from typing import Any
+
+from kdstore.errors import KdstoreError
+from kdstore.v1.protocol import join_address
+from kdstore_server import logs, metrics, port
+from kdstore_server.logs import log
+from kdstore_server.settings import Settings
+
+_TICK_SECONDS = 0.05
+_RESTART_SECONDS = 1.0  # between starts of one worker, should it keep dying
+
+
+class Worker:
+    """A worker process, seen from above. It is sent its settings, and answers None once ready, or an error."""
+
+    def __init__(self, settings: Settings, replacement: bool) -> None:
+        self.ready, self.started = False, time.monotonic()
+        self._lock = threading.Lock()
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "kdstore_server.worker", str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                env={"GRPC_VERBOSITY": "ERROR", **os.environ},
+                start_new_session=True,  # Ctrl-C is the supervisor's to handle
+            )
+        with suppress(OSError):  # its death is noticed soon enough
+            self._pipe.send((settings, replacement))
+
+    def failure(self) -> str | None:
+        """Why the worker is gone, if it is. Also notes when it has become ready."""
+        code = self.process.poll()
+        with suppress(EOFError, OSError):
+            if not self.ready and self._pipe.poll():
+                if error := self._pipe.recv():
+                    self.process.wait()
+                    return error
+                self.ready = True
+        if code is None:
+            return None
+        return f"worker {self.process.pid} ended with {signal.strsignal(-code) if code < 0 else f'status {code}'}"
+
+    def metrics(self) -> list[Any]:
+        with self._lock, suppress(EOFError, OSError):
+            while self.ready and self._pipe.poll():  # the answer to a scrape that gave up
+                self._pipe.recv()
+            if self.ready:
+                self._pipe.send("metrics")
+                if self._pipe.poll(2):
+                    return self._pipe.recv()
+        return []
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGTERM or Ctrl-C."""
+    logs.configure(settings.log_format)
+    signals: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: signals.append(received))
+    workers: list[Worker] = []
+    with port.claimed(*settings.listen) as real_port:
+        settings = replace(settings, listen=(settings.listen[0], real_port))
+        notes = ", ".join(settings.indexes)
+        if settings.metrics:
+            with port.listen_errors(*settings.metrics, "--metrics"):
+                notes += f"; metrics at {metrics.publish(*settings.metrics, workers)}"
+        try:
+            workers += (Worker(settings, replacement=False) for _ in range(settings.workers))
+            if _await_ready(workers, signals):
+                url = f"{'grpcs' if settings.tls else 'grpc'}://{join_address(*settings.listen)}"
+                log.info("ready on %s (%s)", url, notes)
+                _keep_alive(workers, settings, signals)
+        finally:
+            _stop(workers, settings.grace, signals)
+    log.info("stopped")
+
+
+def _await_ready(workers: list[Worker], signals: list[int]) -> bool:
+    while not signals:
+        for worker in workers:
+            if failure := worker.failure():
+                raise KdstoreError(failure)
+        if all(worker.ready for worker in workers):
+            return True
+        time.sleep(_TICK_SECONDS)
+    return False
+
+
+def _keep_alive(workers: list[Worker], settings: Settings, signals: list[int]) -> None:
+    while not signals:
+        for slot, worker in enumerate(workers):
+            if (failure := worker.failure()) and time.monotonic() > worker.started + _RESTART_SECONDS:
+                log.error("%s; starting another", failure)
+                workers[slot] = Worker(settings, replacement=True)
+        time.sleep(_TICK_SECONDS)
+
+
+def _stop(workers: list[Worker], grace: float, signals: list[int]) -> None:
+    """Let the workers drain, unless a second signal comes."""
+    for worker in workers:
+        worker.process.terminate()
+    deadline = time.monotonic() + grace + 2
+    while len(signals) < 2 and time.monotonic() < deadline and any(each.process.poll() is None for each in workers):
+        time.sleep(_TICK_SECONDS)
+    for worker in workers:
+        worker.process.kill()
+        worker.process.wait()

@@ -1,0 +1,137 @@
+"""One serving process: it opens the indexes, listens once they are ready, follows their files, and drains."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import grpc
+import uvloop
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from kdstore.errors import KdstoreError
+from kdstore.v1 import protocol
+from kdstore_server import logs
+from kdstore_server.auth import TokenCheck
+from kdstore_server.catalog import Catalog, Served
+from kdstore_server.metrics import Metrics
+from kdstore_server.service import Service
+from kdstore_server.settings import Settings
+
+_POLL_SECONDS = 0.1
+_IDLE_SECONDS = 2.0  # while draining, this long without a request means that only idle streams are left
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._catalog = settings, Catalog(settings)
+        self._metrics = Metrics() if settings.metrics else None
+        self._service = Service(self._catalog, settings, self._metrics)
+
+    def load(self, replacement: bool) -> None:
+        """A bad file stops a new server, but must not stop a replacement from serving the other indexes."""
+        for served in self._catalog.served.values():
+            served.poll() if replacement else served.load()
+        gc.freeze()  # collections skip all that was imported, which keeps them short
+
+    def metrics(self) -> list[Any]:
+        versions = self._catalog.versions().items()
+        return self._metrics.collect(versions, self._service.streams.used) if self._metrics else []
+
+    async def serve(self, ready: Callable[[], None]) -> None:
+        stopping = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+        checks = health.aio.HealthServicer()
+        server = self._server(checks)
+        await self._report(checks)
+        await server.start()
+        ready()
+        followers = [asyncio.create_task(self._follow(each, checks)) for each in self._catalog.served.values()]
+        await stopping.wait()
+        for follower in followers:
+            follower.cancel()
+        await checks.enter_graceful_shutdown()
+        drained = asyncio.create_task(server.stop(self._settings.grace))
+        while not (await asyncio.wait([drained], timeout=_POLL_SECONDS))[0]:
+            if self._service.idle_for(_IDLE_SECONDS):
+                await server.stop(None)
+
+    def _server(self, checks: Any) -> grpc.aio.Server:
+        settings = self._settings
+        server = grpc.aio.server(
+            interceptors=[TokenCheck(settings.token, self._metrics)] if settings.token else None,
+            options=[
+                *protocol.KEEPALIVE,
+                ("grpc.keepalive_permit_without_calls", 1),
+                ("grpc.http2.min_ping_interval_without_data_ms", protocol.KEEPALIVE_MS // 3),
+                ("grpc.max_receive_message_length", protocol.MAX_REQUEST_BYTES),
+                # By default, gRPC cancels part of a burst of over 1,000 calls before they are seen.
+                ("grpc.server.max_pending_requests", 4 * settings.max_streams + 1000),
+                ("grpc.server.max_pending_requests_hard_limit", 4 * settings.max_streams + 3000),
+            ],
+        )
+        server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(protocol.SERVICE, self._service.handlers())]
+        )
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        reflection.enable_server_reflection([protocol.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+        address = protocol.join_address(*settings.listen)
+        try:
+            if tls := settings.tls:
+                credentials = grpc.ssl_server_credentials([(tls.key, tls.cert)], tls.client_ca, bool(tls.client_ca))
+                server.add_secure_port(address, credentials)
+            else:
+                server.add_insecure_port(address)
+        except RuntimeError:
+            raise KdstoreError(f"cannot listen on {address}; choose another with --listen") from None
+        return server
+
+    async def _follow(self, served: Served, checks: Any) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            was_up = served.current is not None
+            await asyncio.to_thread(served.poll)
+            if was_up != (served.current is not None):
+                await self._report(checks)
+
+    async def _report(self, checks: Any) -> None:
+        """Each index has a status under its name; the server is SERVING while all of them are."""
+        up = {name: served.current is not None for name, served in self._catalog.served.items()}
+        for name, serving in (up | dict.fromkeys(("", protocol.SERVICE), all(up.values()))).items():
+            status = health_pb2.HealthCheckResponse
+            await checks.set(name, status.SERVING if serving else status.NOT_SERVING)
+
+
+def _obey(pipe: Connection, worker: Worker) -> None:
+    """Answer the supervisor's scrapes, and stop when it is gone."""
+    with suppress(EOFError, OSError):
+        while pipe.recv():
+            pipe.send(worker.metrics())
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def main() -> None:
+    pipe = Connection(int(sys.argv[1]))
+    settings, replacement = pipe.recv()
+    logs.configure(settings.log_format)
+    worker = Worker(settings)
+    threading.Thread(target=_obey, args=(pipe, worker), daemon=True).start()
+    loop = uvloop.new_event_loop()
+    try:
+        worker.load(replacement)
+        loop.run_until_complete(worker.serve(lambda: pipe.send(None)))
+    except KdstoreError as error:
+        pipe.send(str(error))
+        os._exit(1)
+    os._exit(0)  # without waiting for a thread that is checking a file or finishing a slice
+
+
+if __name__ == "__main__":
+    main()
