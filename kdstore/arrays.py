@@ -1,5 +1,6 @@
 """Names for the array types in signatures, and small array helpers."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,14 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+
+ALIGNMENT = 64  # a cache line
+
+
+def aligned(shape: tuple[int, ...], dtype: str) -> Array:
+    """An empty array whose vectors do not straddle cache lines."""
+    raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, raw.data, -raw.ctypes.data % ALIGNMENT)
 
 
 def offsets_of(counts: Array) -> Ints:

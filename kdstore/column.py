@@ -1,11 +1,12 @@
 """One column of values in flat arrays: the form that the file, the wire and Arrow share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from kdstore.arrays import Array, Ints
+from kdstore.arrays import Array, Ints, offsets_of
 
 Kind = Literal["int", "float", "bool", "text"]
 DTYPES: dict[Kind, str] = {"int": "<i8", "float": "<f8", "bool": "|u1", "text": "|u1"}
@@ -45,6 +46,11 @@ class Column:
         validity = None if self.valid is None else pa.py_buffer(bits(self.valid))
         buffers = [validity, *(pa.py_buffer(np.ascontiguousarray(part)) for part in parts)]
         return pa.Array.from_buffers(types[self.kind], len(self), buffers)
+
+    @classmethod
+    def of_texts(cls, texts: Iterable[str]) -> "Column":
+        cells = [text.encode(errors="replace") for text in texts]
+        return cls("text", np.frombuffer(b"".join(cells), np.uint8), offsets_of(np.fromiter(map(len, cells), int)))
 
     @classmethod
     def from_arrow(cls, array: Any) -> "Column":

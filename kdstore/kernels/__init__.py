@@ -1,0 +1,1 @@
+"""Compiled code. Kernels take flat arrays, allocate nothing, and stay in bounds whatever the arrays hold."""

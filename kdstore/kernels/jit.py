@@ -1,0 +1,94 @@
+"""The JIT defaults: how kernels are compiled, cached and plugged together."""
+
+import functools
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event, types
+from numba.extending import overload, overload_method
+
+from kdstore import limits, shape
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+# An unsigned index spares Numba's test for negative ones.
+at: Any = np.uint64
+
+# No reference counting (so no allocation), and no fastmath: answers are exact.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINE = {**_OPTIONS, "forceinline": True}
+
+# Numba's cache key misses edits to callees in other files, and the bounds-check flag.
+_FILES = [*sorted(Path(__file__).parent.glob("*.py")), Path(limits.__file__), Path(shape.__file__)]
+_SOURCES = b"".join(path.read_bytes() for path in _FILES)
+_CACHE_TAG = hashlib.sha256(_SOURCES + bytes(bool(numba.config.BOUNDSCHECK))).hexdigest()[:12]
+
+_methods: dict[str, dict[type, Callable[..., Any]]] = {}
+
+
+def kernel(function: Function) -> Function:
+    """An entry point from Python. It releases the GIL, and is cached wherever a folder is writable."""
+    function.__qualname__ += f"_{_CACHE_TAG}"
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no writable folder: compile in each process
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def inline(function: Function) -> Function:
+    """A helper that becomes part of its callers."""
+    overload(function, jit_options=_INLINE, strict=False)(functools.wraps(function)(lambda *_: function))
+    return function
+
+
+def outline(function: Function) -> Function:
+    """A large or rarely called helper, left to the compiler's judgement."""
+    options = {**_OPTIONS, "forceinline": False}
+    overload(function, jit_options=options, strict=False)(functools.wraps(function)(lambda *_: function))
+    return function
+
+
+def with_methods(cls: Class) -> Class:
+    """Let kernels call a NamedTuple's methods. The class picks the code at compile time, at no cost in a loop."""
+    for name, method in vars(cls).items():
+        if callable(method) and not name.startswith("_"):
+            if name not in _methods:
+                _register(name, method)
+            _methods[name][cls] = method
+    return cls
+
+
+def _register(name: str, first: Callable[..., Any]) -> None:
+    by_class = _methods[name] = {}
+
+    @functools.wraps(first)
+    def choose(self: Any, *_: Any) -> Any:
+        return by_class.get(self.instance_class)
+
+    overload_method(types.BaseNamedTuple, name, jit_options=_INLINE, strict=False)(choose)
+
+
+class _CompileNotice(event.Listener):
+    """Says once why a call is slow. Loading from the cache raises no event."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.said = True
+            logging.getLogger("kdstore").warning(
+                "compiling kernels for this machine; later runs load them from a cache"
+            )
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,67 @@
+"""From arranged slots to the arrays that searches read."""
+
+import numpy as np
+
+from kdstore.arrays import Array, Ints
+from kdstore.kernels.jit import at, kernel
+from kdstore.kernels.partition import QUAD, Slots, record_at
+from kdstore.kernels.vector import greater, lesser, load, store
+from kdstore.shape import BLOCK, FAN
+
+NO_RECORD = 2**32 - 1
+
+
+@kernel
+def pack_leaves(
+    slots: Slots, leaf_size: int, points: Array, records: Array, boxes: Array, first_records: Array, sides: Array
+) -> None:
+    """Fill (blocks, dimensions, 16) points, their records, and the wide nodes just above these leaves."""
+    (count, width), dimensions = slots.values.shape, points.shape[1]
+    for block in range(len(points)):
+        first, lanes = block * BLOCK, min(BLOCK, count - block * BLOCK)
+        for axis in range(dimensions):
+            for lane in range(BLOCK):
+                points[at(block), at(axis), at(lane)] = slots.values[at(first + min(lane, lanes - 1)), at(axis)]
+    for leaf in range(len(boxes) * FAN):
+        node, child = at(leaf // FAN), at(leaf % FAN)
+        start, stop = leaf * leaf_size, min((leaf + 1) * leaf_size, count)
+        lowest = NO_RECORD
+        for slot in range(start, stop):
+            records[at(slot)] = record = record_at(slots, slot)
+            lowest = min(lowest, record)
+        first_records[node, child] = lowest
+        for quad in range(0, dimensions, QUAD):
+            low = high = load(slots.values, min(start, count - 1) * width + quad, QUAD)
+            for slot in range(start, stop):
+                point = load(slots.values, slot * width + quad, QUAD)
+                low, high = lesser(point, low), greater(point, high)
+            store(sides, 0, low)
+            store(sides, QUAD, high)
+            for axis in range(quad, min(quad + QUAD, dimensions)):
+                boxes[node, at(axis), 0, child] = sides[at(axis - quad)] if start < stop else np.inf
+                boxes[node, at(axis), 1, child] = sides[at(QUAD + axis - quad)] if start < stop else -np.inf
+
+
+@kernel
+def fill_locator(records: Array, first_position: int, shift: int, first_record: int, locator: Array) -> None:
+    """Note the position's high bits for those records that `locator` covers."""
+    for index in range(len(records)):
+        place = at(records[at(index)] - first_record)
+        if place < at(len(locator)):
+            locator[place] = (first_position + index) >> shift
+
+
+@kernel
+def gather_points(points: Array, records: Array, locator: Array, shift: int, wanted: Ints, found: Array) -> bool:
+    """Copy out the wanted records' coordinates. Returns False if one is not where its locator says."""
+    for index in range(len(wanted)):
+        record = wanted[at(index)]
+        position = np.int64(locator[record]) << shift
+        stop = min(position + (1 << shift), len(records))
+        while position < stop and records[at(position)] != record:
+            position += 1
+        if position >= stop:
+            return False
+        for axis in range(points.shape[1]):
+            found[at(index), at(axis)] = points[at(position // BLOCK), at(axis), at(position % BLOCK)]
+    return True

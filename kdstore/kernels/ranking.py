@@ -1,0 +1,103 @@
+"""Sorting candidates by (measure, record). Records are held as float64, so that one vector type serves both."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kdstore.arrays import Floats, Ints
+from kdstore.kernels.jit import at, inline
+from kdstore.kernels.vector import below, count_bits, equal, load, splat, store
+from kdstore.shape import BLOCK
+
+FEW = 3 * BLOCK  # up to here, counting each candidate's betters beats buckets
+CROWDED = 24  # a bucket too full for insertion sort
+
+
+class Candidates(NamedTuple):
+    measures: Floats
+    records: Floats
+
+
+@inline
+def precedes(measure: float, record: float, other_measure: float, other_record: float) -> bool:
+    return (measure < other_measure) | ((measure == other_measure) & (record < other_record))
+
+
+@inline
+def rank_few(source: Candidates, count: int, target: Candidates) -> None:
+    """Sort into `target` without a branch that depends on the values."""
+    store(source.measures, count, splat(np.inf, BLOCK))
+    for index in range(count):
+        measure, record, rank = source.measures[at(index)], source.records[at(index)], 0
+        start = 0
+        while start < count:
+            measures = load(source.measures, start, BLOCK)
+            earlier = equal(measures, measure) & below(load(source.records, start, BLOCK), record)
+            rank += count_bits(below(measures, measure) | earlier)
+            start += BLOCK
+        target.measures[at(rank)], target.records[at(rank)] = measure, record
+
+
+@inline
+def rank_many(source: Candidates, count: int, target: Candidates, wanted: int, buckets: Ints) -> None:
+    """Sort the `wanted` best into `target`, in linear time unless measures crowd together."""
+    low, high = np.inf, 0.0
+    for index in range(count):
+        low, high = min(low, source.measures[at(index)]), max(high, source.measures[at(index)])
+        buckets[at(index)] = 0
+    scale = min((count - 1) / (high - low), 1e300)
+    for index in range(count):
+        buckets[at(int((source.measures[at(index)] - low) * scale))] += 1
+    start = fullest = 0
+    for bucket in range(count):
+        size = buckets[at(bucket)]
+        buckets[at(bucket)], start, fullest = start, start + size, max(fullest, size)
+    for index in range(count):
+        measure = source.measures[at(index)]
+        bucket = at(int((measure - low) * scale))
+        place = buckets[bucket]
+        buckets[bucket] = place + 1
+        target.measures[at(place)], target.records[at(place)] = measure, source.records[at(index)]
+
+    last = int((target.measures[at(wanted - 1)] - low) * scale)
+    if fullest > CROWDED:
+        start = 0
+        for bucket in range(last + 1):
+            if buckets[at(bucket)] - start > CROWDED:
+                heap_sort(target, start, buckets[at(bucket)] - start)
+            start = buckets[at(bucket)]
+    insertion_sort(target, buckets[at(last)])
+
+
+@inline
+def insertion_sort(items: Candidates, count: int) -> None:
+    measures, records = items
+    for index in range(1, count):
+        measure, record, place = measures[at(index)], records[at(index)], index
+        while place > 0 and precedes(measure, record, measures[at(place - 1)], records[at(place - 1)]):
+            measures[at(place)], records[at(place)] = measures[at(place - 1)], records[at(place - 1)]
+            place -= 1
+        measures[at(place)], records[at(place)] = measure, record
+
+
+@inline
+def heap_sort(items: Candidates, start: int, count: int) -> None:
+    measures, records = items.measures[start:], items.records[start:]
+    unheaped = count // 2
+    while count > 1:
+        if unheaped:
+            unheaped -= 1
+            measure, record = measures[at(unheaped)], records[at(unheaped)]
+        else:
+            count -= 1
+            measure, record = measures[at(count)], records[at(count)]
+            measures[at(count)], records[at(count)] = measures[0], records[0]
+        place = unheaped
+        while 2 * place + 1 < count:
+            child = 2 * place + 1
+            sibling = at(min(child + 1, count - 1))
+            child += precedes(measures[at(child)], records[at(child)], measures[sibling], records[sibling])
+            if not precedes(measure, record, measures[at(child)], records[at(child)]):
+                break
+            measures[at(place)], records[at(place)], place = measures[at(child)], records[at(child)], child
+        measures[at(place)], records[at(place)] = measure, record

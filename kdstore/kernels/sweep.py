@@ -1,0 +1,147 @@
+"""Euclidean k-NN for many queries in one pass over the points, for when boxes no longer prune.
+
+A float32 matrix product estimates every squared distance, and only a shortlist is measured exactly.
+With x and q centred and scaled into [-1, 1], u = 2^-24 and e = (4 * dimensions + 32) * u, rounding x and q
+and summing in any order moves the estimate A from the true D by at most e * (|x|^2 + |q|^2). As
+|x|^2 <= 2 * |q|^2 + 2 * D, that is at most 3 * e * |q|^2 + 2 * e * D: `cutoff` allows for more than that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kdstore.arrays import Array, Floats, Ints
+from kdstore.kernels.batch import Answers, Queries, places
+from kdstore.kernels.best import BOUND, EMPTY_TOPS, Best, append, new_best, reset, room_for, write_out
+from kdstore.kernels.jit import at, inline, kernel, outline
+from kdstore.kernels.metrics import block_values
+from kdstore.kernels.tree import Tree, block_range, usable_lanes
+from kdstore.kernels.vector import (
+    SORTED_LANES,
+    at_most,
+    insert_sorted,
+    load,
+    lowest_bit,
+    multiply_add,
+    narrow,
+    splat,
+    store,
+)
+from kdstore.shape import BLOCK
+
+GROUP = 6  # queries against one block: 12 of AVX2's 16 registers
+SHORTLIST = 96
+# A query's row of Sweep.notes: its k best estimates as a sorted vector; |q|^2; the shortlist.
+NORM, LISTED, ESTIMATES = SORTED_LANES, SORTED_LANES + 1, SORTED_LANES + 2
+POSITIONS = ESTIMATES + SHORTLIST + BLOCK
+NOTES_SIZE = POSITIONS + SHORTLIST + BLOCK
+
+
+class Sweep(NamedTuple):
+    centre: Floats
+    scale: float  # a power of two
+    factors: Array  # (groups, dimensions, GROUP) float32: -2q
+    limits: Array  # (groups * GROUP,) float32: a point passes if |x|^2 - 2 q.x is within this; -inf for padding
+    panel: Array  # (dimensions + GROUP, BLOCK) float32: one block as x, then a group's estimates
+    notes: Floats  # (queries, NOTES_SIZE)
+    floats: Floats  # (queries, ...) a collector each
+    ints: Ints
+
+
+@inline
+def cutoff(sweep: Sweep, notes: Floats, best: Best) -> float:
+    """No point among the k best has a larger estimate."""
+    error = (4 * len(sweep.centre) + 32) * 2.0**-24
+    slack = 3 * error * notes[NORM] + 1e-30  # float32 underflows below this
+    reach = min(best.state[BOUND] * sweep.scale**2, (notes[BOUND] + slack) / (1 - 2 * error))
+    return reach * (1 + 3 * error) + 1.5 * slack
+
+
+@outline
+def measure_shortlist(tree: Tree, query: Floats, notes: Floats, best: Best, limit: float) -> None:
+    for entry in range(int(notes[LISTED])):
+        if notes[at(ESTIMATES + entry)] <= limit:
+            position, total = int(notes[at(POSITIONS + entry)]), 0.0
+            start = (position >> 4) * tree.dimensions * BLOCK + (position & (BLOCK - 1))
+            for axis in range(tree.dimensions):
+                gap = tree.points[at(start + axis * BLOCK)] - query[at(axis)]
+                total += gap * gap
+            if total <= best.state[BOUND]:
+                append(best, total, tree.records[at(position)])
+    notes[LISTED] = 0
+
+
+@inline
+def collector(sweep: Sweep, answers: Answers, member: int) -> Best:
+    return new_best(answers.k, room_for(answers.k), answers.after, sweep.floats[at(member)], sweep.ints[at(member)])
+
+
+@inline
+def shortlist(tree: Tree, sweep: Sweep, answers: Answers, query: Floats, member: int, block: int, mask: int) -> None:
+    notes, best = sweep.notes[at(member)], collector(sweep, answers, member)
+    top, listed = load(notes, 0, SORTED_LANES), int(notes[LISTED])
+    while mask:
+        lane = lowest_bit(mask)
+        mask &= mask - 1
+        estimate = sweep.panel[at(tree.dimensions + member % GROUP), at(lane)] + notes[NORM]
+        notes[at(ESTIMATES + listed)], notes[at(POSITIONS + listed)] = estimate, block * BLOCK + lane
+        listed += 1
+        if answers.k <= SORTED_LANES:
+            top = insert_sorted(top, estimate)
+    store(notes, 0, top)
+    notes[LISTED] = listed
+    if listed >= SHORTLIST:
+        measure_shortlist(tree, query, notes, best, cutoff(sweep, notes, best))
+    sweep.limits[at(member)] = cutoff(sweep, notes, best) - notes[NORM]
+
+
+@kernel
+def sweep_nearest(tree: Tree, sweep: Sweep, queries: Queries, answers: Answers, start: int, stop: int) -> bool:
+    """Answer queries start to stop, for which `sweep` has room. False if a record is impossible."""
+    dimensions, factors, panel, limits = tree.dimensions, sweep.factors, sweep.panel, sweep.limits
+    for member in range(stop - start):
+        notes, best = sweep.notes[member], collector(sweep, answers, member)
+        reset(best, queries.bounds[min(start + member, len(queries.bounds) - 1)])
+        store(notes, 0, load(EMPTY_TOPS, min(answers.k, SORTED_LANES) * SORTED_LANES, SORTED_LANES))
+        norm = 0.0
+        for axis in range(dimensions):
+            value = (queries.points[start + member, at(axis)] - sweep.centre[at(axis)]) * sweep.scale
+            factors[at(member // GROUP), at(axis), at(member % GROUP)] = -2 * value
+            norm += value * value
+        notes[NORM], notes[LISTED] = norm, 0
+        limits[member] = cutoff(sweep, notes, best) - norm
+
+    for block in range(block_range(0, tree.size)[1]):
+        usable = usable_lanes(tree, block, 0, tree.size)
+        if not usable:
+            continue
+        norms = splat(np.float32(0), BLOCK)
+        for axis in range(dimensions):
+            values = narrow((block_values(tree, block, axis) - sweep.centre[at(axis)]) * sweep.scale)
+            store(panel, axis * BLOCK, values)
+            norms = multiply_add(values, values, norms)
+        for group in range(len(factors)):
+            a = b = c = d = e = f = norms
+            for axis in range(dimensions):
+                values, row = load(panel, axis * BLOCK, BLOCK), factors[at(group), at(axis)]
+                a, b = multiply_add(values, row[0], a), multiply_add(values, row[1], b)
+                c, d = multiply_add(values, row[2], c), multiply_add(values, row[3], d)
+                e, f = multiply_add(values, row[4], e), multiply_add(values, row[5], f)
+            first, passed = group * GROUP, 0
+            for member, estimates in enumerate((a, b, c, d, e, f)):
+                store(panel, (dimensions + member) * BLOCK, estimates)
+                passed |= (at_most(estimates, limits[at(first + member)]) != 0) << member
+            while passed:
+                member = lowest_bit(passed)
+                passed &= passed - 1
+                mask = usable & at_most(load(panel, (dimensions + member) * BLOCK, BLOCK), limits[at(first + member)])
+                if first + member < stop - start:
+                    shortlist(tree, sweep, answers, queries.points[start + first + member], first + member, block, mask)
+
+    for member in range(stop - start):
+        notes, best = sweep.notes[member], collector(sweep, answers, member)
+        measure_shortlist(tree, queries.points[start + member], notes, best, cutoff(sweep, notes, best))
+        first, end = places(answers, start + member)
+        if not write_out(best, answers.unit, answers.missing, answers.distances, answers.records, first, end):
+            return False
+    return True

@@ -1,0 +1,55 @@
+"""The collector that counts the points within a fixed bound, and can list their records."""
+
+from typing import Any, NamedTuple
+
+from kdstore.arrays import Floats, Ints
+from kdstore.kernels.jit import at, inline, with_methods
+from kdstore.kernels.tree import Tree, block_range, node_index, node_positions, usable_lanes
+from kdstore.kernels.vector import Lanes, at_most, count_bits, lowest_bit
+from kdstore.shape import BLOCK, FAN
+
+
+@with_methods
+class Tally(NamedTuple):
+    limit: float
+    total: Ints  # (1,)
+    listed: Ints  # empty only to count; otherwise the first records found in the window
+    window: tuple[int, int]
+
+    def bound(self) -> float:
+        return self.limit
+
+    def offer(self, tree: Tree, block: int, measures: Lanes, mask: int) -> None:
+        add_lanes(self, tree, block, mask)
+
+    def settle_whole(self, tree: Tree, metric: Any, query: Floats, height: int, node: int, children: int) -> int:
+        """A child that lies wholly inside is taken without reading its points."""
+        inside = children & at_most(metric.across_boxes(tree, query, node_index(tree, height, node)), self.limit)
+        children &= ~inside
+        while inside:
+            start, stop = node_positions(tree, height - 1, node * FAN + lowest_bit(inside))
+            inside &= inside - 1
+            if len(self.listed) == 0 and len(tree.passing) == 0:
+                self.total[0] += max(stop - start, 0)
+            elif start < stop:
+                first, end = block_range(start, stop)
+                for block in range(first, end):
+                    add_lanes(self, tree, block, usable_lanes(tree, block, start, stop))
+        return children
+
+    def wins_tie(self, record: int) -> bool:
+        return True
+
+
+@inline
+def add_lanes(tally: Tally, tree: Tree, block: int, mask: int) -> None:
+    if len(tally.listed) == 0:
+        tally.total[0] += count_bits(mask)
+        return
+    while mask:
+        record = tree.records[at(block * BLOCK + lowest_bit(mask))]
+        mask &= mask - 1
+        if tally.window[0] <= record < tally.window[1]:
+            if tally.total[0] < len(tally.listed):
+                tally.listed[at(tally.total[0])] = record
+            tally.total[0] += 1

@@ -1,0 +1,214 @@
+"""Explicit vectors for Numba, as generic LLVM IR: the same code runs on AVX2, AVX-512 and NEON.
+
+`+`, `-` and `*` work lane by lane, and a number beside a vector stands for every lane.
+A comparison gives an integer mask whose bit i is lane i.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Lanes = Any  # in signatures: a vector, which exists only inside kernels
+Emit = Callable[..., Any]
+I32, I64 = ir.IntType(32), ir.IntType(64)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Vector({dtype}x{count})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.count))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(picks)), picks))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    one = builder.insert_element(
+        ir.Constant(context.get_value_type(vector), None), context.cast(builder, value, kind, vector.dtype), I32(0)
+    )
+    return _shuffle(builder, one, one, [0] * vector.count)
+
+
+def _vector_among(kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
+
+
+def _lanewise(emit: Emit) -> Emit:
+    """Code that calls `emit(builder, *vectors)`, with every number spread over the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = _vector_among(signature.args)
+        pairs = zip(args, signature.args, strict=True)
+        return emit(builder, *(_spread(context, builder, value, kind, vector) for value, kind in pairs))
+
+    return generate
+
+
+def _operator(operation: Any, instruction: str) -> None:
+    type_callable(operation)(lambda _: lambda left, right: _vector_among((left, right)))
+    for pair in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+        lower_builtin(operation, *pair)(_lanewise(lambda builder, *both: getattr(builder, instruction)(*both)))
+
+
+_operator(operator.add, "fadd")
+_operator(operator.sub, "fsub")
+_operator(operator.mul, "fmul")
+
+
+def _pick(builder: Any, comparison: str, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+
+
+def _extreme(comparison: str) -> Any:
+    generate = _lanewise(lambda builder, left, right: _pick(builder, comparison, left, right))
+    return intrinsic(lambda _, left, right: (left(left, right), generate))
+
+
+def _comparison(comparison: str) -> Any:
+    def emit(builder: Any, left: Any, right: Any) -> Any:
+        flags = builder.fcmp_ordered(comparison, left, right)
+        return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), I64)
+
+    return intrinsic(lambda _, left, right: (types.int64(left, right), _lanewise(emit)))
+
+
+def _conversion(dtype: Any, instruction: str) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if signature.args[0] == signature.return_type:
+            return args[0]
+        return getattr(builder, instruction)(args[0], context.get_value_type(signature.return_type))
+
+    return intrinsic(lambda _, lanes: (Vector(dtype, lanes.count)(lanes), generate))
+
+
+lesser, greater = _extreme("<"), _extreme(">")
+below, at_most, equal = _comparison("<"), _comparison("<="), _comparison("==")
+widen, narrow = _conversion(types.float64, "fpext"), _conversion(types.float32, "fptrunc")
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Vector) -> Any:
+    view = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, I64(vector.count - 1))):
+            cgutils.do_boundscheck(context, builder, index, view.nitems)
+    return builder.bitcast(builder.gep(view.data, [start]), context.get_value_type(vector).as_pointer())
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, start: Any, count: Any) -> Any:
+    """array.flat[start:start + count], for a constant count."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args[:2], signature.return_type), align=1)
+
+    return Vector(array.dtype, count.literal_value)(array, types.int64, count), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, array, *args[:2], lanes), align=1)
+        return context.get_dummy_value()
+
+    return (types.none(array, types.int64, lanes), generate) if array.dtype == lanes.dtype else None
+
+
+@intrinsic(prefer_literal=True)
+def splat(_: Any, value: Any, count: Any) -> Any:
+    """A constant count of lanes that all hold `value`."""
+    vector = Vector(value, count.literal_value)
+    return vector(value, count), lambda context, builder, _, args: _spread(context, builder, args[0], value, vector)
+
+
+@intrinsic
+def choose(_: Any, mask: Any, lanes: Any, other: Any) -> Any:
+    """`lanes` where the mask is set, `other` elsewhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = builder.bitcast(
+            builder.trunc(args[0], ir.IntType(lanes.count)), ir.VectorType(ir.IntType(1), lanes.count)
+        )
+        return builder.select(flags, args[1], _spread(context, builder, args[2], other, lanes))
+
+    return lanes(types.int64, lanes, other), generate
+
+
+@intrinsic
+def least(_: Any, lanes: Any) -> Any:
+    """The smallest lane."""
+
+    def emit(builder: Any, values: Any) -> Any:
+        while (half := values.type.count // 2) >= 1:
+            halves = (_shuffle(builder, values, values, list(range(start, start + half))) for start in (0, half))
+            values = _pick(builder, "<", *halves)
+        return builder.extract_element(values, I32(0))
+
+    return lanes.dtype(lanes), _lanewise(emit)
+
+
+@intrinsic
+def multiply_add(_: Any, lanes: Any, factor: Any, total: Any) -> Any:
+    """lanes * factor + total, fused where the processor can: for filters only, as it rounds differently."""
+
+    def emit(builder: Any, *vectors: Any) -> Any:
+        name, kind = f"llvm.fmuladd.v{lanes.count}f{lanes.dtype.bitwidth}", vectors[0].type
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name), vectors
+        )
+
+    return lanes(lanes, factor, total), _lanewise(emit)
+
+
+# Neighbouring ranks lie in different registers, so that an insertion moves only one register's lanes.
+SORTED_LANES = 16
+LANE_OF_RANK = [rank % 4 * 4 + rank // 4 for rank in range(SORTED_LANES)]
+
+
+@intrinsic
+def insert_sorted(_: Any, lanes: Any, value: Any) -> Any:
+    """Add a value to 16 that ascend by LANE_OF_RANK, and drop the largest, without a branch."""
+
+    def emit(builder: Any, ranked: Any, new: Any) -> Any:
+        ranks = map(LANE_OF_RANK.index, range(SORTED_LANES))
+        previous = _shuffle(builder, ranked, new, [LANE_OF_RANK[rank - 1] if rank else SORTED_LANES for rank in ranks])
+        return _pick(builder, "<", ranked, _pick(builder, ">", previous, new))
+
+    return lanes(lanes, value), _lanewise(emit)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching array.flat[index]. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), I32(0), I32(3), I32(1)])
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
+@intrinsic
+def count_bits(_: Any, mask: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit; 64 for none."""
+    return types.int64(types.int64), lambda context, builder, _, args: builder.cttz(args[0], cgutils.false_bit)

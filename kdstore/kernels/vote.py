@@ -1,0 +1,69 @@
+"""Decision rules over (m, k) neighbours. A neighbour without a class or a value has no say."""
+
+import numpy as np
+
+from kdstore.arrays import Array, Floats, Ints
+from kdstore.kernels.jit import at, inline, kernel
+
+RANK_BITS = 29
+RANK_MASK = 2**RANK_BITS - 1
+
+
+@inline
+def weight(distance: float, nearest: float, by_distance: bool) -> float:
+    """By distance: 1 / distance, unless there are exact matches, which then alone vote."""
+    if not by_distance:
+        return 1.0
+    return 1 / distance if nearest > 1e-300 else 1.0 if distance == nearest else 0.0
+
+
+@kernel
+def count_votes(
+    distances: Floats,
+    ballots: Ints,
+    by_distance: bool,
+    nearest_wins: bool,
+    winners: Ints,
+    probability: Floats,
+    sizes: Ints,
+    voted: Ints,
+    shares: Floats,
+) -> int:
+    """Each row of ballots is code << RANK_BITS | rank, ascending. Returns the length of `voted` and `shares`."""
+    first = 0
+    for query in range(len(ballots)):
+        row, nearest = ballots[at(query)], np.inf
+        if by_distance:
+            for ballot in row:
+                if ballot >= 0:
+                    nearest = min(nearest, distances[at(query), at(ballot & RANK_MASK)])
+        end, total, most, winner, winner_rank = first, 0.0, 0.0, -1, 0
+        code, code_rank, share = -1, 0, 0.0
+        for ballot in row:
+            say = weight(distances[at(query), at(ballot & RANK_MASK)], nearest, by_distance)
+            if ballot < 0 or say == 0:
+                continue
+            if ballot >> RANK_BITS != code:
+                code, code_rank, share, end = ballot >> RANK_BITS, ballot & RANK_MASK, 0.0, end + 1
+            share, total = share + say, total + say
+            voted[at(end - 1)], shares[at(end - 1)] = code, share
+            if share > most or (nearest_wins and share == most and code_rank < winner_rank):
+                most, winner, winner_rank = share, code, code_rank
+        for place in range(first, end):
+            shares[at(place)] /= total
+        winners[at(query)], probability[at(query)] = winner, most / total if end > first else 0.0
+        sizes[at(query)], first = end - first, end
+    return first
+
+
+@kernel
+def average(distances: Floats, values: Floats, known: Array, by_distance: bool, means: Floats) -> None:
+    for query in range(len(values)):
+        total, weights, nearest = 0.0, 0.0, np.inf
+        for rank in range(values.shape[1]):
+            if known[query, rank]:
+                nearest = min(nearest, distances[query, rank])
+                say = weight(distances[query, rank], nearest, by_distance)
+                if say > 0:
+                    total, weights = total + say * values[query, rank], weights + say
+        means[query] = total / weights if weights > 0 else np.nan
