@@ -1,0 +1,1 @@
+"""The index file: its layout, and writing, mapping and checking it."""

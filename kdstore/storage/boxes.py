@@ -1,0 +1,22 @@
+"""A level of wide nodes from the level below."""
+
+import numpy as np
+
+from kdstore.arrays import Array
+from kdstore.kernels.pack import NO_RECORD
+from kdstore.shape import FAN
+
+
+def enclose(boxes: Array, first_rows: Array) -> tuple[Array, Array]:
+    """From (n, axes, 2, 8) boxes and (n, 8) first rows to those of their ceil(n / 8) parents."""
+
+    def grouped(values: Array, empty: float) -> Array:
+        padding = np.full((-len(values) % FAN, *values.shape[1:]), empty, values.dtype)
+        return np.moveaxis(np.concatenate([values, padding]).reshape(-1, FAN, *values.shape[1:]), 1, -1)
+
+    def over_children(reduce: np.ufunc, values: Array) -> Array:
+        return reduce.reduce(np.ascontiguousarray(np.moveaxis(values, -1, 0)))
+
+    low = grouped(over_children(np.minimum, boxes[:, :, 0]), np.inf)
+    high = grouped(over_children(np.maximum, boxes[:, :, 1]), -np.inf)
+    return np.stack([low, high], axis=2), grouped(over_children(np.minimum, first_rows), NO_RECORD)

@@ -1,0 +1,130 @@
+"""Which arrays an index has. The writer and the reader both derive them from the header, here."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from kdstore.column import DTYPES, Kind
+from kdstore.info import IndexInfo
+from kdstore.shape import BLOCK, FAN, Shape
+from kdstore.space import Space
+
+FORMAT = b"kdstore"
+FORMAT_VERSION = 1
+CHECKSUM_SIZE = 32  # hex digits of XXH3-128
+CLASSES = "classes"
+
+
+class Spec(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def row_bytes(self) -> int:
+        return int(np.prod(self.shape[1:], dtype=np.int64)) * np.dtype(self.dtype).itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.shape[0] * self.row_bytes
+
+
+class Cells(NamedTuple):
+    """How a stored column, or the list of classes, is laid out."""
+
+    kind: Kind
+    length: int
+    text_bytes: int = 0
+    nullable: bool = False
+
+
+def column_group(number: int) -> str:
+    """Groups are numbered, so that a column's name can be any text."""
+    return f"columns/{number}"
+
+
+def new_checksum(data: Any = b"") -> Any:
+    return xxhash.xxh3_128(data)
+
+
+@dataclass(frozen=True)
+class Header:
+    info: IndexInfo
+    space: Space
+    cells: dict[str, Cells]  # by group
+    checksums: dict[str, str] = field(default_factory=dict)  # by array
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.info.points, self.info.leaf_size)
+
+    @cached_property
+    def specs(self) -> dict[str, Spec]:
+        info, shape, axes = self.info, self.shape, self.space.tree_dimensions
+        given = np.dtype(info.dtype).newbyteorder("<").str
+        real = given if self.space.plain else "<f8"
+        specs = {
+            "nodes/split_dim": Spec((1 << shape.depth,), "<u2"),
+            "nodes/split_value": Spec((1 << shape.depth,), real),
+            "nodes/boxes": Spec((shape.level_starts[-1], axes, 2, FAN), real),
+            "nodes/first_rows": Spec((shape.level_starts[-1], FAN), "<u4"),
+            "points": Spec((shape.blocks, axes, BLOCK), real),
+            "rows": Spec((info.points,), "<u4"),
+        }
+        if self.space.plain:
+            specs["locator"] = Spec((info.points,), "<u2")
+        else:
+            specs["originals"] = Spec((info.points, info.dimensions), given)
+        if info.row_count != info.points:
+            specs["source_rows"] = Spec((info.points,), "<i8")
+        if info.label is not None:
+            specs["labels"] = Spec((info.points,), np.min_scalar_type(-info.class_count - 1).str)
+        for group, cells in self.cells.items():
+            text = cells.kind == "text"
+            specs[f"{group}/values"] = Spec((cells.text_bytes if text else cells.length,), DTYPES[cells.kind])
+            if text:
+                specs[f"{group}/offsets"] = Spec((cells.length + 1,), "<i8")
+            if cells.nullable:
+                specs[f"{group}/valid"] = Spec((cells.length,), "|u1")
+        return specs
+
+    def sealed(self, checksums: dict[str, str]) -> "Header":
+        """With its arrays' checksums, and the version that follows from them."""
+        header = replace(self, checksums=checksums)
+        return replace(header, info=replace(self.info, version=new_checksum(header.encode()).hexdigest()))
+
+    def encode(self) -> bytes:
+        """Standard JSON, which has no infinity: that is written as null."""
+        fields = asdict(self.info)
+        del fields["version"]
+        period = self.info.period
+        fields |= {
+            "p": _or_null(self.info.p),
+            "period": period and [_or_null(size) for size in period],
+            "columns": list(self.info.columns.items()),
+            "centre": self.space.centre,
+            "width": self.space.width,
+            "cells": {group: cells._asdict() for group, cells in self.cells.items()},
+            "checksums": self.checksums,
+        }
+        return json.dumps(fields, allow_nan=False, sort_keys=True).encode()
+
+    @classmethod
+    def decode(cls, text: bytes) -> "Header":
+        fields = {name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(text).items()}
+        centre, width, cells, checksums = (fields.pop(name) for name in ("centre", "width", "cells", "checksums"))
+        fields |= {
+            "p": fields["p"] or np.inf,
+            "period": fields["period"] and tuple(size or np.inf for size in fields["period"]),
+            "columns": dict(fields["columns"]),
+        }
+        info = IndexInfo(version=new_checksum(text).hexdigest(), **fields)
+        space = Space(info.metric, info.dimensions, info.period, info.scale, centre, width)
+        return cls(info, space, {group: Cells(**layout) for group, layout in cells.items()}, checksums)
+
+
+def _or_null(number: float) -> float | None:
+    return None if number == np.inf else number

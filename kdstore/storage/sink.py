@@ -1,0 +1,125 @@
+"""Where a build puts its arrays: memory, or a file that is written piece by piece from any thread."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from kdstore.arrays import Array, aligned, spans
+from kdstore.atomic import publish, storage_errors
+from kdstore.errors import StorageError
+from kdstore.storage.disk import read_into, require_space, write_from
+from kdstore.storage.layout import CHECKSUM_SIZE, Header, Spec, new_checksum
+from kdstore.storage.reader import is_index
+from kdstore.storage.skeleton import lay_out
+from kdstore.storage.store import Store
+from kdstore.threads import for_each
+
+READ_SIZE = 2**20
+
+
+class Sink(ABC):
+    def __init__(self, header: Header) -> None:
+        self.header = header
+
+    @abstractmethod
+    def read(self, name: str, start: int, stop: int) -> Array:
+        """Rows that were written before."""
+
+    @abstractmethod
+    def write(self, name: str, start: int, rows: Array) -> None: ...
+
+    @contextmanager
+    def window(self, name: str, start: int, stop: int) -> Iterator[Array]:
+        """Rows for the caller to fill."""
+        spec = self.header.specs[name]
+        rows = np.empty((stop - start, *spec.shape[1:]), spec.dtype)
+        yield rows
+        self.write(name, start, rows)
+
+    def seal(self, threads: int | None) -> Header:
+        """The header, with the checksums of what was written."""
+        specs, checksums = self.header.specs, {}
+
+        def digest(name: str) -> None:
+            checksum = new_checksum()
+            for start, stop in spans(specs[name].shape[0], max(1, READ_SIZE // specs[name].row_bytes)):
+                checksum.update(self.read(name, start, stop))
+            checksums[name] = checksum.hexdigest()
+
+        large = specs["points"].nbytes > 4 * READ_SIZE
+        for_each(digest, sorted(specs, key=lambda name: -specs[name].nbytes), threads if large else 1)
+        return self.header.sealed(checksums)
+
+
+class MemorySink(Sink):
+    def __init__(self, header: Header) -> None:
+        super().__init__(header)
+        self.arrays = {name: aligned(*spec) for name, spec in header.specs.items()}
+
+    def read(self, name: str, start: int, stop: int) -> Array:
+        return self.arrays[name][start:stop]
+
+    def write(self, name: str, start: int, rows: Array) -> None:
+        self.arrays[name][start : start + len(rows)] = rows
+
+    @contextmanager
+    def window(self, name: str, start: int, stop: int) -> Iterator[Array]:
+        yield self.read(name, start, stop)
+
+
+class FileSink(Sink):
+    """h5py lays out empty datasets; ordinary writes fill them, so a full disk is an error and not a signal."""
+
+    def __init__(self, header: Header, draft: Path, descriptor: int) -> None:
+        super().__init__(header)
+        self._descriptor = descriptor
+        blank = header.sealed(dict.fromkeys(header.specs, "0" * CHECKSUM_SIZE)).encode()
+        self._specs = {"version": Spec((CHECKSUM_SIZE,), "|u1"), "metadata": Spec((len(blank),), "|u1"), **header.specs}
+        require_space(draft.parent, sum(spec.nbytes for spec in self._specs.values()))
+        self._offsets = lay_out(descriptor, self._specs)
+
+    def read(self, name: str, start: int, stop: int) -> Array:
+        spec = self._specs[name]
+        rows = np.empty((stop - start, *spec.shape[1:]), spec.dtype)
+        read_into(self._descriptor, rows, self._offsets[name] + start * spec.row_bytes)
+        return rows
+
+    def write(self, name: str, start: int, rows: Array) -> None:
+        spec = self._specs[name]
+        write_from(
+            self._descriptor, np.ascontiguousarray(rows, spec.dtype), self._offsets[name] + start * spec.row_bytes
+        )
+
+    def seal(self, threads: int | None) -> Header:
+        header = super().seal(threads)
+        self.write("metadata", 0, np.frombuffer(header.encode(), np.uint8))
+        self.write("version", 0, np.frombuffer(header.info.version.encode(), np.uint8))
+        return header
+
+
+@contextmanager
+def index_draft(path: str | os.PathLike[str]) -> Iterator[tuple[Path, int]]:
+    """A draft and its descriptor, to be published at a path that holds an index or nothing."""
+
+    def check() -> None:
+        if Path(path).exists() and not (Path(path).is_file() and (not Path(path).stat().st_size or is_index(path))):
+            raise StorageError(f"{path} exists and is not a kdstore index, so it is kept; choose another output path")
+
+    with storage_errors(f"write {path}"):
+        check()
+    with publish(path) as draft, draft.open("r+b", buffering=0) as file:
+        yield draft, file.fileno()
+        check()  # again, as a build can take hours
+
+
+def save(store: Store, path: str | os.PathLike[str]) -> None:
+    with index_draft(path) as draft:
+        sink = FileSink(store.header, *draft)
+        for name, array in store.arrays.items():
+            sink.write(name, 0, array)
+        if sink.seal(None).checksums != store.header.checksums:
+            raise store.damaged("its arrays do not match their checksums")

@@ -1,0 +1,135 @@
+"""An index's arrays, mapped or in memory, and reading records from them."""
+
+import mmap
+import os
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from kdstore.arrays import Array, Ints, offsets_of
+from kdstore.column import Column
+from kdstore.errors import DamagedIndexError
+from kdstore.kernels.cells import gather_text
+from kdstore.kernels.pack import gather_points
+from kdstore.storage.layout import CLASSES, Header, column_group
+
+
+class MappedFile:
+    """A read-only map. It is released with the last array that views it, so never under a running search."""
+
+    def __init__(self, path: Path, descriptor: int, offsets: dict[str, int], opened: os.stat_result) -> None:
+        self.path, self.offsets, self._opened = path, offsets, opened
+        self.descriptor = os.dup(descriptor)
+        weakref.finalize(self, os.close, self.descriptor)
+        self.map = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+        self.map.madvise(mmap.MADV_RANDOM)  # a query reads a few scattered pages: reading ahead only evicts others
+
+    def changed(self) -> bool:
+        now = os.fstat(self.descriptor)
+        return (now.st_size, now.st_mtime_ns) != (self._opened.st_size, self._opened.st_mtime_ns)
+
+
+class Store:
+    """A record is a point's position among the rows that were kept. Labels and columns lie in that order."""
+
+    def __init__(self, header: Header, arrays: dict[str, Array], file: MappedFile | None = None) -> None:
+        self.header, self.arrays, self.file = header, arrays, file
+        self.groups = {name: column_group(number) for number, name in enumerate(header.info.columns)}
+        for array in arrays.values():
+            array.flags.writeable = False  # as a map is, so that both use the same compiled kernels
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Store, (self.header, self.arrays)
+
+    def damaged(self, what: str) -> DamagedIndexError:
+        return DamagedIndexError(f"{self.file.path if self.file else 'the index'} is damaged: {what}; build it again")
+
+    @contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """For work that touches much of the file."""
+        if self.file:
+            self.file.map.madvise(mmap.MADV_NORMAL)
+        try:
+            yield
+        finally:
+            if self.file:
+                self.file.map.madvise(mmap.MADV_RANDOM)
+
+    def rows_of(self, records: Ints) -> Ints:
+        """The point count, which marks a missing neighbour, becomes the row count."""
+        info = self.header.info
+        if info.row_count == info.points:
+            return records
+        return np.where(records < info.points, self.arrays["source_rows"].take(records, mode="clip"), info.row_count)
+
+    def records_of(self, rows: Ints) -> tuple[Ints, Array | None]:
+        """Each row's record, and which rows have one (None where all do). The others get any record."""
+        info = self.header.info
+        if info.row_count == info.points:
+            if not rows.size or rows.max() < info.points:
+                return rows, None
+            return np.minimum(rows, info.points - 1), rows < info.points
+        kept = self.arrays["source_rows"]
+        records = np.minimum(kept.searchsorted(rows), info.points - 1)
+        present = kept[records] == rows
+        return records, None if present.all() else present
+
+    def class_codes(self, records: Ints) -> Ints:
+        codes = self.arrays["labels"][records].astype(np.int64)
+        if codes.size and not -1 <= codes.min() <= codes.max() < self.header.info.class_count:
+            raise self.damaged("/labels names a class that does not exist")
+        return codes
+
+    def classes(self, codes: Ints) -> Column:
+        return self._gather(CLASSES, np.maximum(codes, 0), codes >= 0 if codes.size and codes.min() < 0 else None)
+
+    def coordinates(self, records: Ints) -> Array:
+        """(n, dimensions) as they were given."""
+        arrays = self.arrays
+        if "originals" in arrays:
+            return arrays["originals"][records].astype(np.float64, copy=False)
+        found = np.empty((len(records), self.header.info.dimensions))
+        shift = self.header.shape.locator_shift
+        if not gather_points(arrays["points"], arrays["rows"], arrays["locator"], shift, np.array(records), found):
+            raise self.damaged("/locator and /rows disagree")
+        return found
+
+    def columns(self, names: list[str], records: Ints, present: Array | None = None) -> dict[str, Column]:
+        """Coordinates, the label or stored columns; null where not `present`."""
+        info, found = self.header.info, {}
+        axes = {name: axis for axis, name in enumerate(info.coords)}
+        points = self.coordinates(records) if axes.keys() & names else np.empty(0)
+        for name in names:
+            if name in axes:
+                found[name] = Column("float", np.ascontiguousarray(points[:, axes[name]]), None, present)
+            elif name == info.label:
+                codes = self.class_codes(records)
+                found[name] = self.classes(codes if present is None else np.where(present, codes, -1))
+            else:
+                found[name] = self._gather(self.groups[name], records, present)
+        return found
+
+    def _gather(self, group: str, places: Ints, valid: Array | None) -> Column:
+        cells, values = self.header.cells[group], self.arrays[f"{group}/values"]
+        if cells.nullable:
+            filled = self.arrays[f"{group}/valid"][places] != 0
+            valid = filled if valid is None else valid & filled
+        if cells.kind != "text":
+            return Column(cells.kind, values[places], None, valid)
+        bounds = self.arrays[f"{group}/offsets"]
+        starts, stops = bounds[places], bounds[places + 1]
+        if not ((starts >= 0) & (starts <= stops) & (stops <= len(values))).all():
+            raise self.damaged(f"/{group}/offsets is out of order")
+        offsets = offsets_of(stops - starts if valid is None else (stops - starts) * valid)
+        text = np.empty(offsets[-1], np.uint8)
+        gather_text(values, starts, offsets, text)
+        column = Column("text", text, offsets, valid)
+        if text.size and text.max() > 127:
+            try:
+                column.to_arrow().validate(full=True)
+            except ValueError:
+                raise self.damaged(f"/{group}/values is not UTF-8") from None
+        return column

@@ -1,0 +1,106 @@
+"""Checking an index: its checksums, and that its arrays agree with each other."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kdstore.arrays import Array, spans
+from kdstore.atomic import storage_errors
+from kdstore.kernels.audit import audit_leaves
+from kdstore.progress import Meter, Progress
+from kdstore.shape import FAN, groups
+from kdstore.storage.boxes import enclose
+from kdstore.storage.disk import read_into
+from kdstore.storage.layout import CLASSES, new_checksum
+from kdstore.storage.store import Store
+from kdstore.threads import for_each
+
+CHUNK_BYTES = 2**20
+CHUNK = 2**16
+
+
+def check_checksums(store: Store, progress: Progress | None = None) -> None:
+    header, wrong = store.header, []
+    meter = Meter(progress, "checking checksums", sum(spec.nbytes for spec in header.specs.values()))
+
+    def check(name: str) -> None:
+        checksum = new_checksum()
+        for chunk in _bytes_of(store, name):
+            checksum.update(chunk)
+            meter.advance(len(chunk))
+        if checksum.hexdigest() != header.checksums[name]:
+            wrong.append(f"/{name}")
+
+    for_each(check, sorted(header.specs, key=lambda name: -header.specs[name].nbytes), 2)
+    if wrong:
+        raise store.damaged(f"wrong checksum in {', '.join(sorted(wrong))}")
+
+
+def _bytes_of(store: Store, name: str) -> Iterator[Array]:
+    """Read from the file, not the map: a bad sector or a shrinking file is then an error and not a signal."""
+    mapped, buffer = store.arrays[name].reshape(-1).view(np.uint8), np.empty(CHUNK_BYTES, np.uint8)
+    for start, stop in spans(len(mapped), CHUNK_BYTES):
+        if store.file is None:
+            yield mapped[start:stop]
+            continue
+        with storage_errors(f"read /{name} of {store.file.path}"):
+            read_into(store.file.descriptor, buffer[: stop - start], store.file.offsets[name] + start)
+        yield buffer[: stop - start]
+
+
+def check_structure(store: Store, progress: Progress | None = None) -> None:
+    """Finds what a checksum cannot: arrays that were wrong when they were written."""
+    with store.reading_ahead():
+        _check_leaves(store, Meter(progress, "checking the tree", store.header.info.points))
+        _check_upper_nodes(store)
+        _check_records(store)
+
+
+def _check_leaves(store: Store, meter: Meter) -> None:
+    arrays, shape = store.arrays, store.header.shape
+    tree = [arrays[name] for name in ("points", "rows", "nodes/boxes", "nodes/first_rows")]
+    seen = np.zeros(groups(shape.points, 8), np.uint8)
+    for start, stop in spans(shape.leaves, groups(CHUNK * 16, shape.leaf_size)):
+        problem, leaf = audit_leaves(*tree, shape.leaf_size, start, stop, seen)
+        if problem:
+            what = ("a point lies outside its box", "/rows repeats or invents a row", "/nodes/first_rows is wrong")
+            raise store.damaged(f"in leaf {leaf}, {what[problem - 1]}")
+        meter.advance(min(stop * shape.leaf_size, shape.points) - start * shape.leaf_size)
+
+
+def _check_upper_nodes(store: Store) -> None:
+    boxes, first_rows, shape = store.arrays["nodes/boxes"], store.arrays["nodes/first_rows"], store.header.shape
+    starts = shape.level_starts
+    for height in range(1, shape.height):
+        for start, stop in spans(starts[height + 1] - starts[height], FAN * groups(CHUNK // FAN, boxes.shape[1])):
+            own = slice(starts[height] + start, starts[height] + stop)
+            above = slice(starts[height + 1] + start // FAN, starts[height + 1] + groups(stop, FAN))
+            expected_boxes, expected_rows = enclose(boxes[own], first_rows[own])
+            if not (np.array_equal(boxes[above], expected_boxes) and np.array_equal(first_rows[above], expected_rows)):
+                raise store.damaged(f"a node of height {height + 1} does not enclose its children")
+    if store.arrays["nodes/split_dim"].max() >= boxes.shape[1]:
+        raise store.damaged("/nodes/split_dim names an axis that does not exist")
+
+
+def _check_records(store: Store) -> None:
+    info, arrays, shape = store.header.info, store.arrays, store.header.shape
+    for start, stop in spans(info.class_count, CHUNK):
+        store.classes(np.arange(start, stop))
+    stored = [name for name, kind in info.columns.items() if kind == "text"]
+
+    def check(span: tuple[int, int]) -> None:
+        records = np.arange(*span)
+        if CLASSES in store.header.cells:
+            store.class_codes(records)
+        store.columns(stored, records)
+        if "source_rows" in arrays:
+            rows = arrays["source_rows"][span[0] : span[1] + 1]
+            if rows[0] < 0 or rows[-1] >= info.row_count or (np.diff(rows) <= 0).any():
+                raise store.damaged("/source_rows does not ascend within the row count")
+        if (
+            "locator" in arrays
+            and (arrays["locator"][arrays["rows"][slice(*span)]] != records >> shape.locator_shift).any()
+        ):
+            raise store.damaged("/locator and /rows disagree")
+
+    for_each(check, spans(info.points, CHUNK), None)
