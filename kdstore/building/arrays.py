@@ -1,0 +1,97 @@
+"""Points, labels and columns that are handed over in Python."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kdstore import checks
+from kdstore.arrays import spans
+from kdstore.column import Column
+from kdstore.errors import DataError, UsageError
+from kdstore.info import fold
+from kdstore.source import Batch, Source
+
+BATCH_VALUES = 2**21
+CELL_ROWS = 2**18
+
+
+class ArraySource(Source):
+    def __init__(self, points: Any, metric: str | None) -> None:
+        self._points = checks.numbers(points, "points")
+        if self._points.ndim == 1:
+            self._points = self._points[:, None]
+        if self._points.ndim != 2:
+            raise DataError(f"points must have the shape (count, dimensions), not {self._points.shape}")
+        self.expected_rows = self.row_count = len(self._points)
+        self.coords = self.layout = tuple(str(number + 1) for number in range(self._points.shape[1]))
+        self.dtype = "float32" if self._points.dtype.name == "float32" else "float64"
+        self.metric = metric or "minkowski"
+
+    def batches(self) -> Iterator[Batch]:
+        for start, stop in spans(len(self._points), BATCH_VALUES // len(self.coords)):
+            yield Batch(self._points[start:stop])
+
+
+class WithCells(Source):
+    """A source, and a label or columns that have a value for each of its rows."""
+
+    def __init__(self, source: Source, labels: Any, columns: Mapping[str, Any] | None) -> None:
+        for name in ("coords", "dtype", "metric", "label", "layout", "named", "expected_rows"):
+            setattr(self, name, getattr(source, name))
+        if columns is not None and not (hasattr(columns, "keys") and all(isinstance(name, str) for name in columns)):
+            raise UsageError("columns takes a mapping from names to arrays, such as {'name': names}")
+        self._source, self._given = source, {} if columns is None else dict(columns)
+        self.columns = (*source.columns, *self._given)
+        taken = [fold(name) for name in (*self.coords, *self.columns, self.label) if name is not None]
+        if len(set(taken)) < len(taken):
+            raise UsageError(f"two columns are named {next(name for name in taken if taken.count(name) > 1)!r}")
+        if labels is not None:
+            self.label = "label"
+            while self.label in taken:
+                self.label += "_"
+            self._given[self.label] = labels
+        self._given = {name: _to_arrow(name, values) for name, values in self._given.items()}
+
+    def batches(self) -> Iterator[Batch]:
+        next_row = 0
+        for batch in self._source.batches():
+            rows = np.arange(next_row, next_row + len(batch.points)) if batch.rows is None else batch.rows
+            next_row = int(rows[-1]) + 1 if len(rows) else next_row
+            if any(len(cells) < next_row for cells in self._given.values()):
+                continue  # reported below, once the number of rows is known
+            for start, stop in spans(len(rows), CELL_ROWS):
+                picks = Column("int", rows[start:stop]).to_arrow()
+                cells = {name: column[start:stop] for name, column in batch.cells.items()}
+                cells |= {name: column.take(picks) for name, column in self._given.items()}
+                yield replace(batch, points=batch.points[start:stop], cells=cells, rows=rows[start:stop])
+        self.row_count = self._source.row_count
+        for name, column in self._given.items():
+            if len(column) != self.row_count:
+                raise DataError(f"{name!r} has {len(column):,} values, but there are {self.row_count:,} rows of points")
+
+    def settle(self, name: str, cells: Any) -> Any:
+        return cells if name in self._given else self._source.settle(name, cells)
+
+    def place(self, row: int) -> str | None:
+        return self._source.place(row)
+
+
+def _to_arrow(name: str, values: Any) -> Any:
+    import pyarrow as pa
+
+    if isinstance(values, np.ndarray) and values.ndim != 1:
+        raise DataError(f"{name!r} must have one value a row, not the shape {values.shape}")
+    try:
+        array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
+        array = pa.chunked_array([array]).combine_chunks() if isinstance(array, pa.Array) else array.combine_chunks()
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if pa.types.is_integer(array.type):
+            return array.cast(pa.int64())
+        if pa.types.is_floating(array.type):
+            return array.cast(pa.float64())
+        return array if pa.types.is_boolean(array.type) else array.cast(pa.large_string())
+    except (pa.ArrowException, TypeError, OverflowError) as error:
+        raise DataError(f"{name!r} must be all numbers or all text: {error}") from None

@@ -1,0 +1,177 @@
+"""The steps of a build: read, lay out, write the records, write the tree, seal."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kdstore import checks
+from kdstore.arrays import Array, spans
+from kdstore.building.budget import Budget, memory_bytes
+from kdstore.building.records import Records
+from kdstore.building.slots import SlotStore, slot_bytes
+from kdstore.building.spool import Spool
+from kdstore.building.tree import TreeWriter, smallest_subtree
+from kdstore.errors import DataError, LimitError, UsageError
+from kdstore.info import IndexInfo
+from kdstore.limits import DEFAULT_LEAF_SIZE, MAX_DIMENSIONS, MAX_FILE_POINTS, MAX_LEAF_SIZE, SPLITS
+from kdstore.progress import Meter, Progress
+from kdstore.source import Batch, Source
+from kdstore.space import Space, Statistics
+from kdstore.storage.disk import require_space
+from kdstore.storage.layout import CLASSES, Header, column_group
+from kdstore.storage.reader import open_store
+from kdstore.storage.sink import FileSink, MemorySink, Sink, index_draft
+from kdstore.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A build's options, checked."""
+
+    space: Space
+    p: float
+    split: str
+    leaf_size: int
+    threads: int | None
+
+    @classmethod
+    def checked(
+        cls,
+        source: Source,
+        p: Any = 2,
+        period: Any = None,
+        scale: Any = None,
+        split: Any = "spread",
+        leaf_size: Any = DEFAULT_LEAF_SIZE,
+        threads: Any = None,
+    ) -> "Recipe":
+        if not 1 <= len(source.coords) <= MAX_DIMENSIONS:
+            raise DataError(f"points take 1 to {MAX_DIMENSIONS:,} dimensions, not {len(source.coords):,}")
+        return cls(
+            Space.checked(source.metric, len(source.coords), period, scale),
+            checks.minkowski_p(p, source.metric),
+            checks.choice("split", split, SPLITS),
+            min(checks.whole_number("leaf_size", leaf_size), MAX_LEAF_SIZE),
+            None if threads is None else checks.whole_number("threads", threads),
+        )
+
+
+def build_store(
+    source: Source,
+    recipe: Recipe,
+    path: str | os.PathLike[str] | None = None,
+    memory: Any = None,
+    progress: Progress | None = None,
+) -> Store:
+    with ExitStack() as files:
+        if path is None:
+            if memory is not None:
+                raise UsageError("memory limits a build to a file; give a path too")
+            sink = _Build(source, recipe, Budget(), files, progress).run(MemorySink)
+            assert isinstance(sink, MemorySink)
+            return Store(sink.seal(recipe.threads), sink.arrays)
+        size = memory_bytes(memory)
+        draft, descriptor = files.enter_context(index_draft(path))
+        build = _Build(source, recipe, Budget(size, draft.parent), files, progress)
+        sink = build.run(partial(FileSink, draft=draft, descriptor=descriptor))
+        Meter(progress, "syncing", None)
+        sink.seal(recipe.threads)
+        return open_store(draft, published_as=path)  # a racing build may replace the path at once
+
+
+class _Build:
+    def __init__(
+        self, source: Source, recipe: Recipe, budget: Budget, files: ExitStack, progress: Progress | None
+    ) -> None:
+        self.source, self.recipe, self.budget, self.files, self.progress = source, recipe, budget, files, progress
+        self.space = space = recipe.space
+        self.records = Records(source, Spool(budget, files))
+        # Other spaces hold the given points and the mapped ones at once.
+        self.per_point = slot_bytes(space.dimensions, source.dtype)
+        self.per_point += 0 if space.plain else slot_bytes(space.tree_dimensions, "f8")
+        split_bytes = 20 / recipe.leaf_size
+        self.limit = max(int(budget.points / (self.per_point + split_bytes)), smallest_subtree(recipe.leaf_size))
+
+    def run(self, new_sink: Callable[[Header], Sink]) -> Sink:
+        expected = self.source.expected_rows or 0
+        if self.budget.folder is not None:
+            scratch = self.per_point if expected > self.limit else 0
+            require_space(self.budget.folder, expected * (self.per_point + scratch))
+        points = SlotStore(self.space.dimensions, self.source.dtype, self.limit, expected, self.budget, self.files)
+        self._read(points)
+        sink = new_sink(self._header(points.count))
+        self.records.write(sink)
+        TreeWriter(
+            sink, points if self.space.plain else self._mapped(points, sink), self.recipe.threads, self.progress
+        ).write()
+        return sink
+
+    def _read(self, points: SlotStore) -> None:
+        space, meter = self.space, Meter(self.progress, "reading", self.source.expected_rows)
+        statistics = Statistics(space.dimensions) if space.scale and space.centre is None else None
+        for batch in self.source.batches():
+            if points.count + len(batch.points) > MAX_FILE_POINTS:
+                raise LimitError(f"one file holds up to {MAX_FILE_POINTS:,} points; use --shards")
+            if not len(batch.points):
+                continue
+            if not points.append(batch.points, self.recipe.threads) or space.metric != "minkowski":
+                self._check(batch)
+            if statistics:
+                statistics.add(batch.points)
+            self.records.add(batch)
+            meter.advance(len(batch.points))
+        if not points.count:
+            raise DataError("there are no points to index")
+        if statistics:
+            self.space = space.fitted(statistics)
+
+    def _check(self, batch: Batch) -> None:
+        try:
+            checks.coordinate_values(batch.points, "point", self.space.metric)
+        except checks.PointError as error:
+            row = self.records.row_in(batch, error.row)
+            place = self.source.place(row)
+            raise (DataError(f"{place}: {error.at(row)}") if place else error.at(row)) from None
+
+    def _header(self, count: int) -> Header:
+        source, recipe, cells = self.source, self.recipe, self.records.settle(self.budget.cells)
+        info = IndexInfo(
+            version="",
+            points=count,
+            row_count=source.row_count,
+            coords=source.coords,
+            dtype=source.dtype,
+            metric=self.space.metric,
+            p=recipe.p,
+            period=self.space.period,
+            scale=self.space.scale,
+            split=recipe.split,
+            leaf_size=recipe.leaf_size,
+            columns={name: cells[column_group(number)].kind for number, name in enumerate(source.columns)},
+            layout=source.layout,
+            named=source.named,
+        )
+        if source.label is not None:
+            if not cells[CLASSES].length:
+                raise DataError(f"the label column {source.label!r} is empty; choose another, or --label none")
+            info = replace(info, label=source.label, label_kind=cells[CLASSES].kind, class_count=cells[CLASSES].length)
+        return Header(info, self.space, cells)
+
+    def _mapped(self, given: SlotStore, sink: Sink) -> SlotStore:
+        """Write the points as they were given, and return them in tree space."""
+        mapped = SlotStore(self.space.tree_dimensions, "f8", self.limit, given.count, self.budget, self.files)
+        meter = Meter(self.progress, "mapping", given.count)
+        for start, stop in spans(given.count, given.piece):
+            values: Array = given.empty(stop - start)
+            given.read(start, values)
+            points = np.ascontiguousarray(values[:, : given.dimensions])
+            sink.write("originals", start, points)
+            mapped.append(self.space.to_tree(points, "point"), 1)
+            meter.advance(stop - start)
+        given.release()
+        return mapped

@@ -1,0 +1,91 @@
+"""The points while they are arranged: in memory if they fit, else in a scratch file."""
+
+from contextlib import ExitStack
+from typing import IO
+
+import numpy as np
+
+from kdstore.arrays import Array, aligned, spans
+from kdstore.building.budget import Budget
+from kdstore.kernels.partition import QUAD, Slots, fill_slots
+from kdstore.shape import groups
+from kdstore.storage.disk import read_into, write_from
+from kdstore.threads import for_each
+
+PIECE_BYTES = 2**21
+
+
+def as_slots(values: Array) -> Slots:
+    return Slots(values, values.view(np.uint32))
+
+
+def slot_bytes(dimensions: int, dtype: str) -> int:
+    return groups(dimensions + 1, QUAD) * QUAD * np.dtype(dtype).itemsize
+
+
+class SlotStore:
+    def __init__(
+        self, dimensions: int, dtype: str, limit: int, expected: int, budget: Budget, files: ExitStack
+    ) -> None:
+        """Holds up to `limit` slots in memory."""
+        self.dimensions, self.dtype, self.limit, self.count = dimensions, dtype, limit, 0
+        self.slot_bytes = slot_bytes(dimensions, dtype)
+        self.piece = max(1, PIECE_BYTES // self.slot_bytes)
+        self._budget, self._files = budget, files
+        self._file: IO[bytes] | None = None
+        self._values = self.empty(expected if expected <= limit else 0)
+        if expected > limit:
+            self._spill()
+
+    @property
+    def spilled(self) -> bool:
+        return self._file is not None
+
+    def empty(self, count: int) -> Array:
+        return aligned((count, self.slot_bytes // np.dtype(self.dtype).itemsize), self.dtype)
+
+    def append(self, points: Array, threads: int | None) -> bool:
+        """Returns whether every coordinate is in range."""
+        first, total, fine = self.count, self.count + len(points), []
+        if not self.spilled and total > len(self._values):
+            if total + first > self.limit:  # growing holds two copies for a moment
+                self._spill()
+            else:
+                held, self._values = self._values, self.empty(min(self.limit, 4 * total))
+                self._values[:first] = held[:first]
+
+        def fill(span: tuple[int, int]) -> None:
+            start, stop = span
+            values = self.empty(stop - start) if self.spilled else self._values[first + start : first + stop]
+            piece = np.ascontiguousarray(points[start:stop], self.dtype).view()
+            piece.setflags(write=False)  # one compiled kernel for read-only and writable input
+            fine.append(fill_slots(piece, as_slots(values), first + start))
+            if self.spilled:
+                self.write(first + start, values)
+
+        for_each(fill, spans(len(points), self.piece), threads)
+        self.count = total
+        return all(fine)
+
+    def resident(self) -> Array:
+        return self._values[: self.count]
+
+    def read(self, start: int, values: Array) -> None:
+        if self._file is None:
+            values[:] = self._values[start : start + len(values)]
+        else:
+            read_into(self._file.fileno(), values, start * self.slot_bytes)
+
+    def write(self, start: int, values: Array) -> None:
+        assert self._file is not None
+        write_from(self._file.fileno(), values, start * self.slot_bytes)
+
+    def release(self) -> None:
+        self._values = self.empty(0)
+        if self._file is not None:
+            self._file.close()
+
+    def _spill(self) -> None:
+        self._file = self._files.enter_context(self._budget.scratch_file())
+        self.write(0, self.resident())
+        self._values = self.empty(0)

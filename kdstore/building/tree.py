@@ -1,0 +1,128 @@
+"""Arranging the points into a tree, and writing its arrays."""
+
+import numpy as np
+
+from kdstore.arrays import Array, spans
+from kdstore.building.external import Stretches, split_on_disk
+from kdstore.building.slots import SlotStore, as_slots
+from kdstore.kernels.pack import fill_locator, pack_leaves
+from kdstore.kernels.partition import FRAMES, SCRATCH_SIZE, Rule, split_nodes
+from kdstore.limits import SPLITS
+from kdstore.progress import Meter, Progress
+from kdstore.shape import BLOCK, FAN, groups
+from kdstore.storage.boxes import enclose
+from kdstore.storage.sink import Sink
+from kdstore.threads import for_each
+
+TASK_BYTES = 2**21  # a subtree this small is one thread's job, and stays in its cache
+CHUNK_BYTES = 2**22
+
+
+def smallest_subtree(leaf_size: int) -> int:
+    """The slots that a build holds at the least: whole blocks and whole wide nodes, and enough to sample."""
+    return max(BLOCK * leaf_size, 256)
+
+
+class TreeWriter:
+    def __init__(self, sink: Sink, store: SlotStore, threads: int | None, progress: Progress | None) -> None:
+        self._sink, self._store, self._threads, self._shape = sink, store, threads, sink.header.shape
+        self._rule = Rule(SPLITS.index(sink.header.info.split), store.dimensions, self._shape.leaf_size, 0)
+        self._meter = Meter(progress, "building", self._shape.points)
+
+    def write(self) -> None:
+        store = self._store
+        self._write_split(0, 0, np.inf)
+        if store.spilled:
+            self._descend(1, Stretches([(0, store.count)]), store.empty(min(store.limit, store.count)))
+        else:
+            self._write_subtree(1, store.resident())
+        store.release()
+        self._write_upper_nodes()
+        if "locator" in self._sink.header.specs:
+            self._write_locator()
+
+    def _passed(self, points: int, levels: int) -> None:
+        """Progress counts a point as built in equal steps: each level, and being written."""
+        self._meter.advance(points * levels / (self._shape.depth + 1))
+
+    def _descend(self, node: int, points: Stretches, buffer: Array) -> None:
+        if len(points) <= len(buffer):
+            self._write_subtree(node, points.load(self._store, buffer, self._threads))
+            return
+        start, middle, stop = self._shape.positions(node)
+        if middle == stop:
+            self._write_split(node, 0, np.inf)
+            self._passed(len(points), 1)
+            self._descend(2 * node, points, buffer)
+        else:
+            rule = self._rule._replace(first_level=node.bit_length() - 1)
+            split = split_on_disk(self._store, points, middle - start, rule, buffer, self._threads)
+            self._write_split(node, split.axis, split.value)
+            self._passed(len(points), 1)
+            self._descend(2 * node, split.left, buffer)
+            self._descend(2 * node + 1, split.right, buffer)
+
+    def _write_split(self, node: int, axis: int, value: float) -> None:
+        self._sink.write("nodes/split_dim", node, np.array([axis]))
+        self._sink.write("nodes/split_value", node, np.array([value]))
+
+    def _write_subtree(self, root: int, values: Array) -> None:
+        first_level = root.bit_length() - 1
+        depth = self._shape.depth - first_level
+        axes, cuts = np.zeros(1 << depth, np.uint16), np.full(1 << depth, np.inf, values.dtype)
+        self._arrange(values, self._rule._replace(first_level=first_level), axes, cuts)
+        for level in range(depth):
+            self._sink.write("nodes/split_dim", root << level, axes[1 << level : 2 << level])
+            self._sink.write("nodes/split_value", root << level, cuts[1 << level : 2 << level])
+        first, unit = self._shape.positions(root)[0], BLOCK * self._shape.leaf_size
+        chunks = spans(len(values), unit * groups(self._store.piece, unit))
+        for_each(lambda span: self._pack(first + span[0], values[slice(*span)]), chunks, self._threads)
+
+    def _arrange(self, values: Array, rule: Rule, axes: Array, cuts: Array) -> None:
+        """The top levels are split one at a time, each across the threads; then whole subtrees are."""
+        slots, depth, level = as_slots(values), len(axes).bit_length() - 1, 0
+        while level < depth:
+            span = rule.leaf_size << (depth - level)
+            levels = 1 if span * self._store.slot_bytes > TASK_BYTES else depth - level
+
+            def split(place: int, level: int = level, levels: int = levels, span: int = span) -> None:
+                scratch = np.empty(SCRATCH_SIZE), np.empty(FRAMES, np.int64)
+                split_nodes(slots, rule, (1 << level) + place, levels, axes, cuts, *scratch)
+                self._passed(min(span, len(values) - place * span), levels)
+
+            for_each(split, range(groups(len(values), span)), self._threads)
+            level += levels
+
+    def _pack(self, start: int, values: Array) -> None:
+        stop, group, window = start + len(values), FAN * self._shape.leaf_size, self._sink.window
+        nodes = start // group, groups(stop, group)
+        with (
+            window("points", start // BLOCK, groups(stop, BLOCK)) as points,
+            window("rows", start, stop) as records,
+            window("nodes/boxes", *nodes) as boxes,
+            window("nodes/first_rows", *nodes) as first_records,
+        ):
+            sides = np.empty(SCRATCH_SIZE, values.dtype)
+            pack_leaves(as_slots(values), self._shape.leaf_size, points, records, boxes, first_records, sides)
+        self._passed(len(values), 1)
+
+    def _write_upper_nodes(self) -> None:
+        sink, starts = self._sink, self._shape.level_starts
+        names = "nodes/boxes", "nodes/first_rows"
+        chunk = FAN * groups(CHUNK_BYTES, FAN * sink.header.specs["nodes/boxes"].row_bytes)
+        for height in range(1, self._shape.height):
+            for start, stop in spans(starts[height + 1] - starts[height], chunk):
+                children = (sink.read(name, starts[height] + start, starts[height] + stop) for name in names)
+                for name, parents in zip(names, enclose(*children), strict=True):
+                    sink.write(name, starts[height + 1] + start // FAN, parents)
+
+    def _write_locator(self) -> None:
+        """The inverse of the rows, a window of records at a time, in the memory that the slots have left."""
+        sink, shape = self._sink, self._shape
+
+        def fill(span: tuple[int, int]) -> None:
+            fill_locator(sink.read("rows", *span), span[0], shape.locator_shift, first, locator)
+
+        for first, end in spans(shape.points, max(self._store.limit * self._store.slot_bytes, CHUNK_BYTES) // 2):
+            with sink.window("locator", first, end) as locator:
+                for_each(fill, spans(shape.points, CHUNK_BYTES // 4), self._threads)

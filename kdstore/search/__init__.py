@@ -1,0 +1,1 @@
+"""Answering queries in this process."""

@@ -1,0 +1,219 @@
+"""Driving the kernels over one tree: the order of a batch, its threads, and tree or sweep."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kdstore import checks
+from kdstore.arrays import Floats, Ints, aligned, spans
+from kdstore.index import Search
+from kdstore.kernels import sweep
+from kdstore.kernels.batch import (
+    ENDLESS,
+    NO_SUCH_RECORD,
+    OUT_OF_RANGE,
+    Answers,
+    Queries,
+    all_in_range,
+    count_within,
+    find_nearest,
+)
+from kdstore.kernels.best import COUNTS_SIZE, STATE_SIZE, room_for
+from kdstore.kernels.metrics import Euclidean, Metric, Minkowski
+from kdstore.kernels.order import find_homes, sort_by_home
+from kdstore.kernels.traverse import EVERYWHERE, ROOT, STACK_SIZE
+from kdstore.kernels.tree import Tree
+from kdstore.search.selection import select
+from kdstore.shape import BLOCK, groups
+from kdstore.storage.store import Store
+from kdstore.threads import for_each, for_spans, usable_cores
+
+FROM_THE_START = (-1.0, -1.0)
+ORDER_FROM = 128  # queries in a batch that is worth sorting
+FILTER_CACHE_BYTES = 2**27
+SWEEP_FROM = 8  # dimensions
+SWEEP_GAIN = 5  # a block costs the sweep about this many times less than it costs the tree
+
+_NO_INTS = np.empty(0, np.int64)
+_EUCLIDEAN = Euclidean()
+
+
+class Wanted(NamedTuple):
+    """What a nearest-neighbour search is to return."""
+
+    bounds: Floats  # (1,) or (m,) the largest measure that counts
+    unit: float  # of the distances; units.SAME for the measures themselves
+    offsets: Ints | None = None  # (m + 1,) to give each query its own k; otherwise each gets Search.k
+    after: tuple[float, float] = FROM_THE_START  # only hits behind this (measure, row)
+
+
+class TreeSearch:
+    """Takes points in tree space, and gives records."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.shape = store, store.header.shape
+        arrays, space = store.arrays, store.header.space
+        self._plain = space.plain
+        self._wraps = space.period is not None
+        self._periods = np.array(space.period or [np.inf] * space.tree_dimensions)
+        self._tree = Tree(
+            *(arrays[name].reshape(-1) for name in ("points", "rows", "nodes/boxes", "nodes/first_rows")),
+            np.empty(0, np.uint16),
+            np.empty(0, np.uint8),
+            np.array(self.shape.level_starts),
+            self.shape.points,
+            space.tree_dimensions,
+            self.shape.leaf_size,
+            self.shape.height,
+        )
+        filters = max(2, min(1024, FILTER_CACHE_BYTES // (3 * self.shape.blocks)))
+        self._select = lru_cache(filters)(partial(select, store))
+
+    @property
+    def extent(self) -> tuple[Floats, Floats]:
+        """The box around all points."""
+        root = self.store.arrays["nodes/boxes"][-1].astype(np.float64)
+        return root[:, 0].min(axis=1), root[:, 1].max(axis=1)
+
+    def nearest(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
+        """Flat distances and records. A missing neighbour's record is the point count."""
+        count, size, offsets = len(points), self.shape.points, wanted.offsets
+        if offsets is None:
+            offsets, total, k = _NO_INTS, count * search.k, min(search.k, size)
+        else:
+            total, k = int(offsets[-1]), int(np.diff(offsets).max(initial=1))
+        answers = Answers(
+            np.empty(total), np.empty(total, np.int64), offsets, search.k, k, wanted.after, wanted.unit, size
+        )
+        tree, metric, room = self._filtered(search), self._metric(search.p), room_for(k)
+        queries = self._queries(points, wanted.bounds, search)
+
+        def answer(start: int, stop: int, patience: int = ENDLESS) -> int:
+            floats, ints = np.empty(STACK_SIZE + STATE_SIZE + 4 * room), np.empty(COUNTS_SIZE + room, np.int64)
+            scanned = find_nearest(tree, metric, queries, answers, start, stop, patience, floats, ints)
+            if scanned < 0:
+                self._explain(scanned, points)
+            return scanned
+
+        if count == 1:
+            answer(0, 1)
+            return answers[:2]
+        with self._advice(count, search):
+            may_sweep = search.algorithm == "auto" and metric is _EUCLIDEAN and wanted.offsets is None
+            if may_sweep and self._boxes_fail(answer, count, k):
+                self._sweep(tree, queries, answers, search.threads)
+            else:
+                queries = self._in_tree_order(queries, search.threads)
+                for_spans(answer, count, search.threads, self._first_span(k, search))
+        return answers[:2]
+
+    def count(self, points: Floats, bounds: Floats, search: Search) -> Ints:
+        tree, metric, counts = self._filtered(search), self._metric(search.p), np.zeros(len(points), np.int64)
+
+        def tally(start: int, stop: int) -> None:
+            if count_within(tree, metric, queries, counts, _NO_INTS, (0, 0), start, stop, np.empty(STACK_SIZE)) < 0:
+                self._explain(OUT_OF_RANGE, points)
+
+        with self._advice(len(points), search):
+            queries = self._in_tree_order(self._queries(points, bounds, search), search.threads)
+            for_spans(tally, len(points), search.threads, self._first_span(1, search))
+        return counts
+
+    def in_box(self, low: Floats, high: Floats, search: Search, window: tuple[int, int], most: int) -> tuple[int, Ints]:
+        """How many of a window of records lie in a box and, unless more than `most` do, those records."""
+        metric = Minkowski(np.inf, np.full(len(low), np.inf), len(low), 1.0)
+        queries = self._queries(np.concatenate([low, high])[None], np.zeros(1), search)._replace(unchecked=False)
+        found, listed = np.zeros(1, np.int64), np.empty(min(most, window[1] - window[0]), np.int64)
+        count_within(self._filtered(search), metric, queries, found, listed, window, 0, 1, np.empty(STACK_SIZE))
+        return int(found[0]), listed[: found[0]]
+
+    def warm(self) -> None:
+        """Compile the sweep, which only some batches choose, by running it over one point."""
+        if self._tree.dimensions >= SWEEP_FROM:
+            queries = self._queries(np.ones((1, self._tree.dimensions)), np.zeros(1), Search(1, 2.0))
+            answers = Answers(
+                np.empty(1), np.empty(1, np.int64), _NO_INTS, 1, 1, FROM_THE_START, 0.0, self.shape.points
+            )
+            self._sweep(self._tree._replace(size=1), queries, answers, 1)
+
+    def _explain(self, failure: int, points: Floats) -> None:
+        if failure == OUT_OF_RANGE:
+            checks.coordinate_values(points, "query")
+        raise self.store.damaged("/rows holds a row that does not exist")
+
+    def _filtered(self, search: Search) -> Tree:
+        if not search.where:
+            return self._tree
+        passing, live = self._select(search.where)
+        return self._tree._replace(passing=passing, live=live)
+
+    def _metric(self, p: float) -> Metric:
+        if p == 2 and not self._wraps:
+            return _EUCLIDEAN
+        return Minkowski(p, self._periods, 0, len(self._periods) ** (1 / p))
+
+    def _queries(self, points: Floats, bounds: Floats, search: Search) -> Queries:
+        points = points.view()
+        points.setflags(write=False)  # else read-only queries would compile kernels of their own
+        return Queries(points, bounds, _NO_INTS, EVERYWHERE if search.algorithm == "brute" else ROOT, self._plain)
+
+    def _advice(self, count: int, search: Search) -> AbstractContextManager[None]:
+        dense = search.algorithm == "brute" or count * 4096 >= self.shape.points
+        return self.store.reading_ahead() if dense and self.store.file else nullcontext()
+
+    def _first_span(self, k: int, search: Search) -> int:
+        return 1 if search.algorithm == "brute" else max(1, min(128, 4096 // k, 2048 >> self._tree.dimensions // 2))
+
+    def _in_tree_order(self, queries: Queries, threads: int | None) -> Queries:
+        count, leaves = len(queries.points), self.shape.leaves
+        if count < ORDER_FROM or queries.home == EVERYWHERE:
+            return queries
+        homes, visits = np.empty(count, np.uint32), np.empty(count, np.int64)
+        splits = self.store.arrays["nodes/split_dim"], self.store.arrays["nodes/split_value"]
+        for_spans(partial(find_homes, *splits, leaves, queries.points, homes), count, threads, 2048)
+        shift = max(0, self.shape.depth - min(count.bit_length() - 1, 16))
+        sort_by_home(homes, shift, np.zeros((leaves >> shift) + 2, np.uint32), visits)
+        return queries._replace(visits=visits)
+
+    def _boxes_fail(self, answer: Callable[[int, int, int], int], count: int, k: int) -> bool:
+        """Try the tree on a few queries, giving up on each where the sweep would have been done."""
+        if self._tree.dimensions < SWEEP_FROM or count < sweep.GROUP or 64 * k > self.shape.points:
+            return False
+        trials = range(0, count, count // min(8, count // 4))
+        even = self.shape.blocks // SWEEP_GAIN + 8
+        return sum(answer(trial, trial + 1, 2 * even) for trial in trials) > even * len(trials)
+
+    def _sweep(self, tree: Tree, queries: Queries, answers: Answers, threads: int | None) -> None:
+        count, dimensions, room = len(queries.points), tree.dimensions, room_for(answers.k)
+        low, high = self.extent
+        if queries.unchecked and not all_in_range(queries.points):
+            self._explain(OUT_OF_RANGE, queries.points)
+
+        def answer(span: tuple[int, int]) -> None:
+            points = queries.points[slice(*span)]
+            sample = np.sort(points[:: len(points) // 8 + 1], axis=0)
+            centre = sample[len(sample) // 2]
+            reach = max(np.abs(np.stack([low, high, points.min(axis=0), points.max(axis=0)]) - centre).max(), 1e-140)
+            padded = groups(len(points), sweep.GROUP)
+            state = sweep.Sweep(
+                centre,
+                math.ldexp(1, -math.frexp(reach)[1]),
+                np.zeros((padded, dimensions, sweep.GROUP), np.float32),
+                np.full(padded * sweep.GROUP, -np.inf, np.float32),
+                aligned((dimensions + sweep.GROUP, BLOCK), "f4"),
+                np.empty((len(points), sweep.NOTES_SIZE)),
+                np.empty((len(points), STATE_SIZE + 4 * room)),
+                np.empty((len(points), COUNTS_SIZE + room), np.int64),
+            )
+            if not sweep.sweep_nearest(tree, state, queries, answers, *span):
+                self._explain(NO_SUCH_RECORD, points)
+
+        # A span's factors stay in the second-level cache, and it ends within about a second.
+        most = max(24, min(384, 2**16 // dimensions, 2**18 // room, 2**35 // (tree.size * dimensions)))
+        sharers = threads or usable_cores()
+        size = groups(count, groups(count, most * sharers) * sharers)
+        for_each(answer, spans(count, groups(size, sweep.GROUP) * sweep.GROUP), threads)
