@@ -40,6 +40,7 @@ def _on_one_version(method: _Method) -> _Method:
                 self._seen_at = time.monotonic()
                 return result
 
+    call.__module__, call.__qualname__ = __name__, f"RemoteIndex.{method.__name__}"  # where pickle looks for it
     return cast(_Method, call)
 
 

@@ -1,6 +1,7 @@
 """Arrays, columns, filters and descriptions to messages and back."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -72,9 +73,7 @@ def put_texts(field: Any, column: Column) -> None:
 def column_of_texts(cells: Sequence[str], kind: Kind, valid: Array | None) -> Column:
     """The inverse of `put_texts`."""
     if kind == "text":
-        encoded = list(map(str.encode, cells))
-        lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
-        return Column(kind, np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths), valid)
+        return replace(Column.of_texts(cells), valid=valid)
     parse: Any = {"int": int, "float": float, "bool": "true".__eq__}[kind]
     values = np.zeros(len(cells), DTYPES[kind])
     values[slice(None) if valid is None else valid] = np.fromiter(map(parse, filter(None, cells)), values.dtype)

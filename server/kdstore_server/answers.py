@@ -18,7 +18,6 @@ from kdstore_server import arguments
 from kdstore_server.slices import Part, Parts, fitted, sliced, too_large
 
 _HIT_BYTES = 16
-_PIECE_HITS = MAX_REPLY_BYTES // (_HIT_BYTES + 4)
 _FETCH_ROWS = 2**14  # cells of text may be large, so few are read at a time
 
 
@@ -78,7 +77,7 @@ class Answer:
         self._choose_cells()
 
         def answer(span: slice) -> Iterator[Part]:
-            for piece in self._index.iter_radius(points[span], radii[span], piece_hits=_PIECE_HITS, **options):
+            for piece in self._index.iter_radius(points[span], radii[span], **options):
                 yield from self._hits(pb.RadiusResponse, piece)
             if not len(points):
                 yield Part(pb.RadiusResponse(), 0)
@@ -90,7 +89,7 @@ class Answer:
         options = arguments.keywords(self._request, self._info)
         self._choose_cells()
         self.queries, sent = 1, 0
-        for rows in self._index.iter_box(*corners, piece_hits=_PIECE_HITS, **options):
+        for rows in self._index.iter_box(*corners, **options):
             for part in self._box_rows(rows):
                 part.reply.header.first += sent
                 yield part

@@ -1,0 +1,67 @@
+"""The example clients give Python's answers. `.ci/toolchains` installs what they need."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import kdstore
+from serving import serve
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+POINTS = [[0.1, 0.2, 0.3], [0.9, 0.5, 1 / 3], [-4.0, 0.0, 2.5]]
+
+
+def require(*programs, folder=EXAMPLES):
+    missing = [program for program in programs if not shutil.which(program)] + [folder.name] * (not folder.is_dir())
+    if missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{missing[0]} is missing; run .ci/toolchains")
+
+
+@pytest.fixture(scope="module")
+def run(site):
+    def output(*command):
+        points = [",".join(map(repr, point)) for point in POINTS]
+        return subprocess.check_output([*command, server.address, "4", *points], text=True, timeout=120)
+
+    with serve(site.folder / "small.h5") as server:
+        yield output
+
+
+@pytest.fixture(scope="module")
+def expected(site):
+    with kdstore.open(site.folder / "small.h5") as index:
+        (distances, rows), vote = index.query(POINTS, 4), index.classify(POINTS, 4)
+    found = [("neighbour", str(at), str(rows[at, hit]), distances[at, hit]) for at in range(3) for hit in range(4)]
+    return found + [("vote", str(at), vote.labels[at], vote.probability[at]) for at in range(3)]
+
+
+def parsed(output):
+    return [(*words, float(number)) for *words, number in map(str.split, output.splitlines())]
+
+
+def test_node(run, expected):
+    require("node", folder=EXAMPLES / "node" / "node_modules")
+    assert parsed(run("node", EXAMPLES / "node" / "client.js")) == expected
+
+
+def test_cpp(run, expected, tmp_path):
+    require("make", "g++", "pkg-config", "protoc", "grpc_cpp_plugin")
+    subprocess.run(["make", "-j2", "-C", EXAMPLES / "cpp", f"BUILD={tmp_path}"], check=True)
+    assert parsed(run(tmp_path / "client")) == expected
+
+
+def test_grpcurl(run, expected):
+    require("grpcurl")
+    found = []
+    for reply in map(json.loads, re.findall(r"^\{.*?^\}", run(EXAMPLES / "grpcurl" / "client.sh"), re.M | re.S)):
+        if hits := reply.get("hits"):
+            pairs = zip(hits["rows"], hits["distances"], strict=True)
+            found += [("neighbour", reply["header"]["id"], *pair) for pair in pairs]
+        else:
+            found.append(("vote", reply["header"]["id"], *reply["votes"]["labels"], *reply["votes"]["probabilities"]))
+    assert found == expected

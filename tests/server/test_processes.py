@@ -1,0 +1,89 @@
+"""Starting, replacing and stopping."""
+
+import json
+import signal
+import socket
+import subprocess
+
+import psutil
+import pytest
+
+from kdstore.errors import KdstoreError
+from kdstore.v1 import kdstore_pb2 as pb
+from kdstore_client import connect
+from kdstore_server import port
+from serving import COMMAND, environment, serve, wait_for
+from wire import Stream, brute
+
+POINT = [0.5, 0.4, 0.3]
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_workers_share_a_port_and_are_replaced(site, tmp_path):
+    (odd := tmp_path / "two\nlines.h5").symlink_to(site.folder / "small.h5")
+    with serve(odd, env={"KDSTORE_WORKERS": "2", "KDSTORE_LOG_FORMAT": "json"}) as server:
+        first = server.workers
+        remotes = [connect(server.address) for _ in range(24)]
+        assert [any(each.status == "ESTABLISHED" for each in worker.net_connections()) for worker in first] == [
+            True
+        ] * 2
+        first[0].kill()
+        for remote in remotes:
+            assert remote.query(POINT, 3)[1].tolist() == [brute(site.small, POINT, 3)[1]]
+        wait_for(lambda: server.log.count("serving two_lines") == 3)
+        assert any("starting another" in json.loads(line)["message"] for line in server.log.splitlines()[3:])
+        assert all(json.loads(line)["level"] for line in server.log.splitlines())
+
+        workers = server.workers
+        server.process.kill()
+        wait_for(lambda: all(map(gone, workers)))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_drains_calls_in_flight(site, number):
+    with serve(site.folder / "big.h5", "--grace", 600) as server:
+        workers = server.workers
+        with Stream(server.stub.StreamQuery) as idle, Stream(server.stub.StreamNeighbors) as busy:
+            idle.ask(pb.StreamQueryRequest(coordinates=POINT))
+            replies = [busy.ask(pb.StreamNeighborsRequest(k=10, omit_labels=True))]
+            server.process.send_signal(number)
+            wait_for(lambda: not any(each.status == "LISTEN" for each in workers[0].net_connections()))
+            while not replies[-1].header.last:
+                replies.append(next(busy.call))
+            assert sum(len(reply.hits.rows) for reply in replies) == 4_000_000
+            assert server.process.wait(60) == 0
+        assert all(map(gone, workers)) and "Traceback" not in server.log
+
+
+def refusal(*args):
+    done = subprocess.run([*COMMAND, *map(str, args)], capture_output=True, text=True, env=environment(), timeout=120)
+    assert "Traceback" not in done.stderr
+    return done.returncode, done.stderr
+
+
+def test_a_taken_port_is_a_clear_error(server, site):
+    for options in (["--listen", server.address], ["--listen", "0", "--metrics", server.address]):
+        status, text = refusal(site.folder / "small.h5", *options)
+        assert status == 1 and f"cannot listen on {server.address}" in text and options[-2] in text
+
+
+def test_a_port_stays_claimed_while_no_worker_listens():
+    with port.claimed("127.0.0.1", 0) as number:
+        with pytest.raises(KdstoreError, match="in use"), port.claimed("127.0.0.1", number):
+            pass
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", number))
+
+
+def test_a_bad_file_or_name_stops_the_start(site, tmp_path):
+    (tmp_path / "small.h5").write_text("x,y\n")
+    status, text = refusal(tmp_path / "small.h5", "--listen", "0")
+    assert status == 1 and "small.h5" in text and "ready" not in text
+    status, text = refusal(tmp_path / "small.h5", site.folder / "small.h5")
+    assert status == 2 and "NAME=PATH" in text

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from kdstore.arrays import offsets_of
+from kdstore.column import Column
+from kdstore.results import Hits, Piece
+from kdstore.v1 import codec, pieces
+from kdstore.v1 import kdstore_pb2 as pb
+from kdstore_server.job import KINDS
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("side", ["Request", "Response"])
+def test_a_stream_has_the_fields_of_its_unary_call(kind, side):
+    def fields(name):
+        described = getattr(pb, name).DESCRIPTOR.fields
+        return [(f.name, f.number, f.type, f.is_repeated, f.has_presence, f.message_type) for f in described]
+
+    assert fields(f"Stream{kind}{side}") == fields(f"{kind}{side}")
+
+
+@pytest.mark.parametrize("count", [0, 1, 15, 16, 2047, 2048, 300_000])
+def test_packed_bytes_read_as_protobuf_would_write_them(count):
+    rows = 2**40 + np.arange(count)
+    assert codec.fill(pb.TakeRequest(), rows=rows) == pb.TakeRequest(rows=rows.tolist())
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "texts"),
+    [
+        ("int", [2**63 - 1, 0, -7], ["9223372036854775807", "", "-7"]),
+        ("float", [0.1, 0, 1e300], ["0.1", "", "1e+300"]),
+        ("bool", [1, 0, 0], ["true", "", "false"]),
+    ],
+)
+def test_labels_of_every_kind_survive_as_text(kind, values, texts):
+    valid, votes = np.array([True, False, True]), pb.Votes()
+    codec.put_texts(votes.labels, Column(kind, np.array(values), None, valid))
+    assert votes.labels == texts
+    assert codec.column_of_texts(votes.labels, kind, valid).values.tolist() == values
+
+
+def test_a_piece_can_be_cut_anywhere():
+    def listed(piece):
+        for query, (start, stop) in enumerate(zip(piece.hits.offsets, piece.hits.offsets[1:], strict=False)):
+            for rank, row in enumerate(piece.hits.rows[start:stop].tolist() or [None], 0 if query else piece.skipped):
+                yield piece.first + query, rank, row
+
+    whole = Piece(10, 2, Hits(offsets_of(np.array([3, 0, 0, 4, 1, 0])), np.arange(8), np.arange(8.0)))
+    expected = list(listed(whole))
+    assert pieces.entries(whole) == len(expected) == 11
+    for start in range(11):
+        for stop in range(start + 1, 12):
+            assert list(listed(pieces.cut(whole, start, stop))) == expected[start:stop]

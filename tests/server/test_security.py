@@ -1,0 +1,112 @@
+import logging
+import subprocess
+
+import pytest
+
+from kdstore.errors import DamagedIndexError, KdstoreError, StorageError, UnavailableError, UsageError
+from kdstore.v1 import kdstore_pb2 as pb
+from kdstore_client import connect
+from kdstore_client.commands.serve import serve as serve_command
+from kdstore_client.endpoint import endpoint
+from kdstore_server import failures, logs, supervisor
+from serving import serve
+from wire import brute, failure
+
+TOKEN = "correct-horse-battery"
+
+
+@pytest.fixture(scope="module")
+def pem(tmp_path_factory):
+    """Self-signed certificates, each its own authority."""
+    folder = tmp_path_factory.mktemp("pem")
+    for name in ("server", "client", "stranger"):
+        command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name}"
+        files = f"-addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.pem"
+        subprocess.run([*command.split(), *files.split()], cwd=folder, check=True, capture_output=True)
+    (folder / "token").write_text(f"{TOKEN}\n")
+    return folder
+
+
+def test_tls_with_client_certificates(site, pem):
+    def identity(name):
+        return {"cert": pem / f"{name}.pem", "key": pem / f"{name}.key"}
+
+    tls = ["--tls-cert", pem / "server.pem", "--tls-key", pem / "server.key", "--client-ca", pem / "client.pem"]
+    with serve(site.folder / "small.h5", *tls) as server:
+        assert server.url.startswith("grpcs://")
+        remote = connect([server.url] * 2, ca=pem / "server.pem", **identity("client"))
+        assert remote.query([0, 0, 0])[1].tolist() == [brute(site.small, [0, 0, 0], 1)[1]]
+        for address, options in [
+            (server.address, {}),
+            (server.url, {"ca": pem / "server.pem"}),
+            (server.url, {"ca": pem / "server.pem", **identity("stranger")}),
+            (server.url, {"ca": pem / "stranger.pem", **identity("client")}),
+        ]:
+            with pytest.raises(UnavailableError):
+                connect(address, timeout=0.3, **options)
+
+
+def test_a_token_guards_every_call_but_health(site, pem, monkeypatch):
+    with serve(site.folder / "small.h5", "--token-file", pem / "token", "--metrics", "0") as server:
+        service = pb.DESCRIPTOR.services_by_name["KdStoreService"]
+        paths = [f"/{service.full_name}/{method.name}" for method in service.methods]
+        for path in [*paths, "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"]:
+            assert failure(server.channel.stream_stream(path), iter([b""]))[0] == "UNAUTHENTICATED"
+        for header in (TOKEN, f"Basic {TOKEN}", f"Bearer {TOKEN[:-1]}", "Bearer "):
+            code, _ = failure(server.stub.Describe, pb.DescribeRequest(), metadata=[("authorization", header)])
+            assert code == "UNAUTHENTICATED"
+        assert server.is_serving()
+        with pytest.raises(KdstoreError, match="KDSTORE_TOKEN"):
+            connect(server.address, token="wrong")
+        monkeypatch.setenv("KDSTORE_TOKEN", TOKEN)
+        assert connect(server.address).snapshot().count(site.small, 0).tolist() == [1] * 500
+        assert TOKEN not in server.log + str(server.workers[0].cmdline())
+
+
+def test_a_token_never_leaves_loopback_in_clear():
+    for address in ("192.0.2.1:1", "grpc://localhost:1,localhost.example:1"):
+        with pytest.raises(UsageError, match="in clear"):
+            endpoint(address, TOKEN, None, None, None)
+    for address in ("grpcs://192.0.2.1:1", "[::1]:1", "localhost:1"):
+        assert TOKEN not in repr(endpoint(address, TOKEN, None, None, None))
+
+
+TLS = "--tls-cert server.pem --tls-key server.key"
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--listen 0.0.0.0:0", "--insecure"),
+        ("--listen [::]:0 --token-file token", "--insecure"),
+        (f"--listen 0.0.0.0:0 {TLS}", "--insecure"),
+        ("--metrics 0.0.0.0:0", "--insecure"),
+        ("--client-ca client.pem", "--tls-cert"),
+        ("--tls-cert server.pem --tls-key client.key", "TLS files"),
+        (f"{TLS} --client-ca token", "TLS files"),
+        ("--token-file /dev/null", "a token must be"),
+        (f"--listen 0.0.0.0:0 {TLS} --token-file token", None),
+        (f"--listen 0.0.0.0:0 {TLS} --client-ca client.pem", None),
+        ("--listen 0.0.0.0:0 --insecure", None),
+    ],
+)
+def test_unsafe_settings_are_refused(pem, monkeypatch, options, words):
+    started = []
+    monkeypatch.chdir(pem)
+    monkeypatch.setattr(supervisor, "serve", started.append)  # no test listens beyond loopback
+    try:
+        serve_command.main(["x.h5", *options.split()], standalone_mode=False)
+    except UsageError as error:
+        assert words and words in str(error)
+    assert len(started) == (words is None)
+
+
+@pytest.mark.parametrize("kind", [StorageError, DamagedIndexError, UnavailableError, KdstoreError, OSError])
+def test_only_the_log_gets_an_error_about_a_file(kind, caplog):
+    assert "/srv" not in str(failures.describe(kind("cannot read /srv/x.h5")))
+    assert "/srv/x.h5" in caplog.text
+
+
+def test_text_cannot_forge_a_log_line():
+    record = logging.makeLogRecord({"msg": "é\n\x1b[2J", "levelname": "INFO"})
+    assert logs.Formatter(as_json=False).format(record).endswith(r"é\n\x1b[2J")
