@@ -23,6 +23,7 @@ import numpy as np
 import psutil
 
 import kdstore
+from bench.timing import print_table
 from kdstore.arrays import Floats, Ints
 from kdstore.v1 import codec
 from kdstore.v1 import kdstore_pb2 as pb
@@ -147,15 +148,15 @@ def main(seconds: int) -> None:
             faults += [line for line in server.log.splitlines() if " info [" not in line]
             done["swaps"] = server.log.count("serving soak") - 1
 
-    print(f"| {seconds} s soak | |\n| --- | --- |")
-    print(*(f"| {name} | {count:,} |" for name, count in done.items() if name != "samples"), sep="\n")
-    print(f"| wrong answers or failed valid calls | {len(faults)} |")
+    rows = [(name, f"{count:,}") for name, count in done.items() if name != "samples"]
+    rows.append(("wrong answers or failed valid calls", str(len(faults))))
     for (name, allowed), series in zip(GROWTH.items(), zip(*samples, strict=True), strict=True):
         quarter = len(series) // 4
         early, late = statistics.median(series[quarter : 2 * quarter]), statistics.median(series[-quarter:])
-        print(f"| {name}, second quarter and last | {early:.0f}, {late:.0f} |")
+        rows.append((f"{name}, second quarter and last", f"{early:.0f}, {late:.0f}"))
         if late - early > allowed:
             faults.append(f"{name} grew")
+    print_table((f"{seconds} s soak", "count"), rows)
     sys.exit("\n".join(faults[:5]) or None)
 
 

@@ -16,7 +16,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from kdstore.v1.kdstore_pb2_grpc import KdStoreServiceStub
 
-COMMAND = [sys.executable, "-c", "from kdstore_client.cli import main; main()", "serve"]
+COMMAND = [sys.executable, "-m", "kdstore_client", "serve"]
 
 
 def wait_for(condition, seconds=60):

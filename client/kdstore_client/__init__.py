@@ -26,6 +26,7 @@ def connect(
     instead of the usual roots; `cert` and `key` are the client's own. `timeout` is the longest wait for any one
     reply, in seconds.
     """
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")  # else gRPC prints notices about what a retry then mends
     from kdstore_client.connection import Connection
     from kdstore_client.endpoint import endpoint
     from kdstore_client.remote import RemoteIndex

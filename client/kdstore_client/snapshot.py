@@ -45,7 +45,7 @@ class Snapshot(Index):
         return codec.get_column([reply.classes for reply in self._all("Classes", {}, codes=np.asarray(codes))])
 
     def _nearest(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
-        fields = self._fields(search, omit_labels=True, algorithm=codec.enum_name("algorithm", search.algorithm))
+        fields = self._fields(search, omit_labels=True)
         return self._table(self._replies("Query", fields, coordinates=queries), len(queries), search.k)
 
     def _neighbors(self, rows: Ints, search: Search) -> tuple[Floats, Ints]:
@@ -92,7 +92,7 @@ class Snapshot(Index):
         fields = {"low": low.tolist(), "high": high.tolist(), "where": _conditions(where), "omit_labels": True}
         delivered = 0
         for _, reply in self._replies("Box", fields):
-            rows = np.asarray(reply.hits.rows, np.int64)[delivered - reply.header.first :]
+            rows = codec.array(reply.hits.rows, np.int64)[delivered - reply.header.first :]
             delivered += len(rows)
             yield from (rows[start:stop] for start, stop in spans(len(rows), piece_hits))
 
@@ -102,6 +102,8 @@ class Snapshot(Index):
             fields["p"] = search.p
         if search.max_distance < math.inf:
             fields["max_distance"] = search.max_distance
+        if search.algorithm != "auto":
+            fields["algorithm"] = codec.enum_name("algorithm", search.algorithm)
         if search.where:
             fields["where"] = _conditions(search.where)
         return fields
@@ -116,10 +118,10 @@ class Snapshot(Index):
             places: slice | Ints = slice(low, high)
             if len(hits.rows) < high - low:
                 distances[places], rows[places] = np.inf, self.row_count
-                counts = np.asarray(hits.counts, np.int64)
+                counts = codec.array(hits.counts, np.int64)
                 starts = np.maximum(np.arange(first, high, k), low)
                 places = np.repeat(starts - offsets_of(counts)[:-1], counts) + np.arange(len(hits.rows))
-            distances[places], rows[places] = np.asarray(hits.distances), np.asarray(hits.rows)
+            distances[places], rows[places] = codec.array(hits.distances, np.float64), codec.array(hits.rows, np.int64)
         return distances.reshape(count, k), rows.reshape(count, k)
 
     def _all(self, kind: str, fields: dict[str, Any], **batch: Array) -> list[Any]:

@@ -27,9 +27,9 @@ _PLAIN_INFO = ("version", "points", "row_count", "dtype", "metric", "p", "split"
 
 def fill(message: Any, **arrays: Array) -> Any:
     """Append arrays to repeated fields. Merging their packed bytes is some 30 times as fast as `extend`."""
-    for name, array in arrays.items():
+    for name, values in arrays.items():
         tag, dtype = _packing(message.DESCRIPTOR, name)
-        data = array.astype(dtype, copy=False).tobytes()
+        data = values.astype(dtype, copy=False).tobytes()
         message.MergeFromString(tag + _varint(len(data)) + data)
     return message
 
@@ -44,14 +44,19 @@ def _varint(number: int) -> bytes:
     return bytes((number,)) if number < 128 else bytes((number & 127 | 128,)) + _varint(number >> 7)
 
 
+def array(field: Any, dtype: Any) -> Array:
+    """A repeated field. A short one converts faster through a list."""
+    return np.asarray(field[:] if len(field) < 64 else field, dtype)
+
+
 def joined(messages: Iterable[Any], name: str, dtype: Any) -> Array:
     """One repeated field of one or more messages, as a new array."""
-    return np.concatenate([np.asarray(getattr(message, name), dtype) for message in messages])
+    return np.concatenate([array(getattr(message, name), dtype) for message in messages])
 
 
 def enum_name(prefix: str, choice: str) -> Any:
     """("ties", "lowest") -> "TIES_LOWEST", which a message takes for the value."""
-    return f"{prefix}_{'unspecified' if choice == 'auto' else choice}".upper()
+    return f"{prefix}_{choice}".upper()
 
 
 def enum_choice(enum: Any, number: int) -> Any:
@@ -105,8 +110,8 @@ def get_column(parts: Sequence[pb.Column]) -> Column:
 
 
 def get_hits(message: pb.Hits) -> Hits:
-    counts, rows = np.asarray(message.counts, np.int64), np.asarray(message.rows, np.int64)
-    return Hits(offsets_of(counts), rows, np.asarray(message.distances, np.float64))
+    offsets = offsets_of(array(message.counts, np.int64))
+    return Hits(offsets, array(message.rows, np.int64), array(message.distances, np.float64))
 
 
 def condition_message(condition: Condition) -> pb.Condition:

@@ -85,7 +85,7 @@ class Answer:
         return self._sliced(len(points), 1, answer)
 
     def box(self) -> Parts:
-        corners = np.asarray(self._request.low, np.float64), np.asarray(self._request.high, np.float64)
+        corners = codec.array(self._request.low, np.float64), codec.array(self._request.high, np.float64)
         options = arguments.keywords(self._request, self._info)
         self._choose_cells()
         self.queries, sent = 1, 0
@@ -108,7 +108,7 @@ class Answer:
         return _per_entry(pb.TakeResponse, len(rows), put, _FETCH_ROWS)
 
     def classes(self) -> Parts:
-        label, total, codes = self._info.label, self._info.class_count, np.asarray(self._request.codes, np.int64)
+        label, total, codes = self._info.label, self._info.class_count, codec.array(self._request.codes, np.int64)
         if label is None:
             raise UsageError("this index has no labels, and so no classes")
         if len(wrong := codes[(codes < -1) | (codes >= total)]):
@@ -121,7 +121,7 @@ class Answer:
         return _per_entry(pb.ClassesResponse, len(codes) or total, put, _FETCH_ROWS)
 
     def _rows(self) -> Ints:
-        return checks.row_numbers(np.asarray(self._request.rows, np.int64), self._info.row_count)
+        return checks.row_numbers(codec.array(self._request.rows, np.int64), self._info.row_count)
 
     def _nearest_options(self, default_k: int) -> dict[str, Any]:
         options = arguments.keywords(self._request, self._info, "p", "max_distance")
@@ -137,7 +137,7 @@ class Answer:
 
     def _balls(self, *optional: str) -> tuple[Floats, Floats, dict[str, Any]]:
         points = arguments.points(self._request, self._info)
-        radii = checks.radii(np.asarray(self._request.radii, np.float64), len(points))
+        radii = checks.radii(codec.array(self._request.radii, np.float64), len(points))
         options = arguments.keywords(self._request, self._info, *optional) | {"threads": self._threads}
         return points, np.broadcast_to(radii, len(points)), options
 

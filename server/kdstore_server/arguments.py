@@ -18,7 +18,7 @@ def at_most(count: int, limit: int, what: str) -> None:
 
 
 def points(request: Any, info: IndexInfo) -> Floats:
-    values, width = np.asarray(request.coordinates, np.float64), request.dimensions
+    values, width = codec.array(request.coordinates, np.float64), request.dimensions
     if not width and len(values) != len(info.coords):
         raise DataError(
             f"the query has {len(values)} dimensions, but the index has {len(info.coords)}; "

@@ -8,14 +8,15 @@ import math
 import time
 import weakref
 from pathlib import Path
-from typing import Any
 
 from grpc import StatusCode
 
 import kdstore
 from kdstore.errors import KdstoreError, UnavailableError, UsageError, VersionError
+from kdstore.search.local import LocalIndex
 from kdstore_server.failures import Refusal
 from kdstore_server.logs import log
+from kdstore_server.one_point import OnePoint
 from kdstore_server.settings import Settings
 
 _RETRY_SECONDS = 5.0  # for a failure that the watched file does not show, such as a missing shard
@@ -26,10 +27,11 @@ def _not_whole(name: str) -> Refusal:
 
 
 class Version:
-    def __init__(self, name: str, index: Any) -> None:
+    def __init__(self, name: str, index: LocalIndex) -> None:
         self.name, self.index, self.info = name, index, index.info
         self.replaced = False
         self.quick = False  # whether the last small search was short enough for the event loop
+        self.one_point = OnePoint(index)
         weakref.finalize(self, index.close)
 
     def check(self) -> None:
@@ -62,10 +64,11 @@ class Served:
         return found
 
     def load(self, always_verify: bool = False) -> None:
-        version = Version(self.name, kdstore.open(self._path))
+        index = kdstore.open(self._path)
         if self._settings.verify or always_verify:
-            version.index.verify()
-        version.index.warm()
+            index.verify()
+        index.warm()
+        version = Version(self.name, index)
         if old := self.current:
             self._replaced[old.info.version] = old
         self.current, self._complaint = version, ""

@@ -1,7 +1,6 @@
 """One request, answered from one version, a step at a time."""
 
 import time
-from collections.abc import Iterator
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -17,42 +16,47 @@ from kdstore_server.slices import packed
 KINDS = ("Query", "Classify", "Regress", "Radius", "Count", "Box", "Neighbors", "Take", "Classes")
 _SMALL_SEARCH = 256  # queries x k
 _QUICK_SECONDS = 0.002
+_REQUESTS = {method: getattr(pb, f"{method}Request") for method in (*KINDS, "Describe", "Hold")}
 
 
 def parse(method: str, data: bytes) -> Any:
     try:
-        return getattr(pb, f"{method}Request").FromString(data)
+        return _REQUESTS[method].FromString(data)
     except DecodeError:
         raise UsageError(f"the message is not a valid {method}Request") from None
 
 
 class Job:
-    def __init__(self, kind: str, request: Any, catalog: Catalog, threads: int, streaming: bool) -> None:
-        arguments.at_most(len(request.id.encode()), protocol.MAX_ID_BYTES, "the id's length in bytes")
-        self.version = catalog.find(request.index, request.version)
-        self.answer = Answer(self.version.index, request, threads, streaming)
-        self.done = False
-        self._kind, self._id, self._streaming = kind, request.id, streaming
-        self._replies: Iterator[Any] | None = None
-        self._small = (
-            kind in KINDS[:3]
-            and len(request.coordinates) * (request.k or 5) <= _SMALL_SEARCH * len(self.version.info.coords)
-            and not (request.where or getattr(request, "algorithm", 0) or len(getattr(request, "columns", ())) > 16)
-        )
+    done = False
+    queries = 1
 
-    @property
-    def quick(self) -> bool:
-        """Whether a step is likely to take less time than handing it to a thread is worth."""
-        return self._small and self.version.quick
+    def __init__(self, kind: str, request: Any, catalog: Catalog, threads: int, streaming: bool) -> None:
+        if request.id:
+            arguments.at_most(len(request.id.encode()), protocol.MAX_ID_BYTES, "the id's length in bytes")
+        self.version = version = catalog.find(request.index, request.version)
+        self._request = request
+        self._answer: Answer | None = None
+        self._small = kind == "Query" and version.one_point.suits(request)
+        if not self._small:
+            self._answer = Answer(version.index, request, threads, streaming)
+            self._replies = packed(getattr(self._answer, kind.lower()), kind, streaming)
+            self._small = (
+                kind in ("Query", "Classify", "Regress")
+                and len(request.coordinates) * (request.k or 5) <= _SMALL_SEARCH * version.info.dimensions
+                and not (request.where or getattr(request, "algorithm", 0) or len(getattr(request, "columns", ())) > 16)
+            )
+        # Handing a step to a thread can take longer than the step.
+        self.quick = self._small and version.quick
 
     def step(self) -> bytes | None:
         """Work up to the next reply or pause."""
         version, began = self.version, time.perf_counter()
         version.check()
         try:
-            if self._replies is None:
-                self._replies = packed(getattr(self.answer, self._kind.lower())(), self._kind, self._streaming)
-            reply = next(self._replies)
+            if self._answer is None:
+                reply = version.one_point.answer(self._request)
+            else:
+                reply, self.queries = next(self._replies), self._answer.queries
         finally:
             version.check()  # an overwrite also explains any error
         if self._small:
@@ -60,6 +64,6 @@ class Job:
         if reply is None:
             return None
         header = reply.header
-        header.id, header.version, header.replaced = self._id, version.info.version, version.replaced
+        header.id, header.version, header.replaced = self._request.id, version.info.version, version.replaced
         self.done = header.last
         return reply.SerializeToString()

@@ -162,7 +162,7 @@ class Service:
 
     def _answered(self, method: str, began: float, job: Job | None = None) -> None:
         if self._metrics:
-            work = (job.version.name, job.answer.queries) if job else ()
+            work = (job.version.name, job.queries) if job else ()
             self._metrics.answered(method, time.perf_counter() - began, *work)
 
     def _failed(self, method: str, error: Exception) -> pb.Error:

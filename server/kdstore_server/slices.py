@@ -75,10 +75,10 @@ def too_large(kind: str) -> LimitError:
     return LimitError(f"the reply would be over 4 MiB; call Stream{kind}, which cuts its replies")
 
 
-def packed(parts: Parts, kind: str, streaming: bool) -> Iterator[Any]:
+def packed(answer: Callable[[], Parts], kind: str, streaming: bool) -> Iterator[Any]:
     """Join parts into few replies, the final one marked `last`. Yields None at a pause with nothing to send."""
     pending, size, flushed = None, 0, time.monotonic()
-    for part in parts:
+    for part in answer():
         if part is None:
             yield None
         elif pending is None:

@@ -59,7 +59,7 @@ class Worker:
             follower.cancel()
         await checks.enter_graceful_shutdown()
         drained = asyncio.create_task(server.stop(self._settings.grace))
-        while not (await asyncio.wait([drained], timeout=_POLL_SECONDS))[0]:
+        while not (await asyncio.wait([drained], timeout=_IDLE_SECONDS))[0]:
             if self._service.idle_for(_IDLE_SECONDS):
                 await server.stop(None)
 
