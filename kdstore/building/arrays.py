@@ -52,7 +52,7 @@ class WithCells(Source):
             while self.label in taken:
                 self.label += "_"
             self._given[self.label] = labels
-        self._given = {name: _to_arrow(name, values) for name, values in self._given.items()}
+        self._given = {name: cells_to_arrow(name, values) for name, values in self._given.items()}
 
     def batches(self) -> Iterator[Batch]:
         next_row = 0
@@ -78,7 +78,7 @@ class WithCells(Source):
         return self._source.place(row)
 
 
-def _to_arrow(name: str, values: Any) -> Any:
+def cells_to_arrow(name: str, values: Any) -> Any:
     import pyarrow as pa
 
     if isinstance(values, np.ndarray) and values.ndim != 1:
