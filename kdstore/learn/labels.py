@@ -1,0 +1,73 @@
+"""Labels as class codes, for any kind of index."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kdstore.arrays import Ints, spans
+from kdstore.column import Column
+from kdstore.errors import UsageError
+from kdstore.filters import conditions
+from kdstore.index import Index
+
+NO_CLASS = -1
+
+
+class Labels:
+    """A code is a position in `index.classes`. Labels that the index lacks get the codes after those."""
+
+    def __init__(self, index: Index) -> None:
+        if index.info.label is None:
+            raise UsageError("this index has no labels to score; build it with --label COLUMN, or labels=")
+        self._index, self._column = index, index.info.label
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        return {label: code for code, label in enumerate(self._index.classes.tolist())}
+
+    def decode(self, codes: Ints) -> list[Any]:
+        labels = list(self._codes)
+        return [labels[code] for code in codes.tolist()]
+
+    def encode(self, cells: Any) -> Ints:
+        """From an Arrow array, whatever its type; NO_CLASS for null."""
+        encoded = cells.dictionary_encode()
+        codes = np.array([*map(self._code, encoded.dictionary.to_pylist()), NO_CLASS])
+        places = Column.from_arrow(encoded.indices.cast(pa.int64()))
+        return codes[places.values if places.valid is None else np.where(places.valid, places.values, -1)]
+
+    def of_rows(self, rows: Ints) -> Ints:
+        """In the shape of `rows`; NO_CLASS for a missing neighbour, a skipped row or an empty label."""
+        if stored_codes := getattr(self._index, "class_codes", None):
+            return stored_codes(rows)
+        distinct, places = np.unique(rows, return_inverse=True)
+        real = distinct[distinct < self._index.row_count]
+        codes = self.encode(self._index.fetch(real, self._column)[self._column].to_arrow())
+        return np.append(codes, NO_CLASS)[places].reshape(rows.shape)
+
+    def in_batches(self, size: int) -> Iterator[tuple[Ints, Ints]]:
+        """(rows, codes) that cover the index."""
+        for start, stop in spans(self._index.row_count, size):
+            rows = np.arange(start, stop)
+            yield rows, self.of_rows(rows)
+
+    def _code(self, label: Any) -> int:
+        if label != label:
+            return NO_CLASS
+        if label not in self._codes:
+            label = self._in_stored_type(label)
+        return NO_CLASS if label is None else self._codes.setdefault(label, len(self._codes))
+
+    def _in_stored_type(self, label: Any) -> Any:
+        """A label means what it would in `where`: "7" and 7.0 are the class 7, and 7 is the class "7"."""
+        if isinstance(label, float) and label.is_integer() and str(label) not in self._codes:
+            label = int(label)
+        try:
+            ((_, allowed),) = conditions({self._column: [label]}, self._index.info)
+        except UsageError:
+            return str(label)
+        assert isinstance(allowed, tuple)
+        return allowed[0]

@@ -1,0 +1,166 @@
+"""scikit-learn estimators that search with kdstore."""
+
+import math
+import os
+from typing import Any, Self
+
+import numpy as np
+
+from kdstore import checks
+from kdstore.arrays import Array, Floats, Ints
+from kdstore.building.arrays import ArraySource, WithCells
+from kdstore.building.pipeline import Recipe, build_store
+from kdstore.errors import UsageError, import_extra
+from kdstore.info import fold
+from kdstore.limits import DEFAULT_LEAF_SIZE, METRICS, TIES, WEIGHTS
+from kdstore.search import voting
+from kdstore.search.single import TreeIndex
+from kdstore.threads import usable_cores
+
+import_extra("sklearn", "sklearn", "kdstore.sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["KNeighborsClassifier", "KNeighborsRegressor"]
+
+_NAMED_P = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": math.inf}
+_ALGORITHMS = {"auto": "auto", "kd_tree": "tree", "ball_tree": "tree", "brute": "brute"}
+
+
+class _Neighbors(BaseEstimator):
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = DEFAULT_LEAF_SIZE,
+        p: float = 2,
+        metric: str = "minkowski",
+        n_jobs: int | None = None,
+        scale: str | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.n_jobs = n_jobs
+        self.scale = scale
+
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """(distances, rows), or only the rows. Without X, those of each fitted point with itself left out."""
+        check_is_fitted(self, "index_")
+        k = checks.whole_number("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
+        points = None if X is None else validate_data(self, X, reset=False)
+        if k > (most := self.n_samples_fit_ - (X is None)):
+            raise UsageError(f"n_neighbors = {k}, but n_samples = {most} can be neighbours; lower n_neighbors")
+        if points is None:
+            found = self.index_.neighbors(k, threads=self._threads())
+        else:
+            found = self.index_.query(points, k, algorithm=self._algorithm(), threads=self._threads())
+        return found if return_distance else found[1]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted index, for `kdstore serve` and `kdstore.open`. Callers choose k and the weights."""
+        check_is_fitted(self, "index_")
+        self.index_.save(path)
+
+    def _build(self, points: Array, labels: Array | None = None, columns: dict[str, Array] | None = None) -> None:
+        checks.whole_number("n_neighbors", self.n_neighbors)
+        self._weights(), self._algorithm()
+        metric = checks.choice("metric", self.metric, [*METRICS, *_NAMED_P])
+        source = ArraySource(points, metric if metric in METRICS else "minkowski")
+        names = tuple(getattr(self, "feature_names_in_", ()))
+        if names and len({*map(fold, names), *(columns or ())}) == len(names) + len(columns or ()):
+            source.coords, source.layout, source.named = names, names, True
+        p = self.p if metric == "minkowski" else _NAMED_P.get(metric, 2)
+        recipe = Recipe.checked(source, p, scale=self.scale, leaf_size=self.leaf_size, threads=self._threads())
+        self.index_ = TreeIndex(build_store(WithCells(source, labels, columns), recipe))
+        self.n_samples_fit_ = len(points)
+
+    def _weights(self) -> str:
+        return "uniform" if self.weights is None else checks.choice("weights", self.weights, WEIGHTS)
+
+    def _algorithm(self) -> str:
+        return _ALGORITHMS[checks.choice("algorithm", self.algorithm, list(_ALGORITHMS))]
+
+    def _threads(self) -> int | None:
+        """-1 is every core, and -2 all but one."""
+        if isinstance(self.n_jobs, int) and self.n_jobs < 0:
+            return max(1, usable_cores() + 1 + self.n_jobs)
+        return None if self.n_jobs is None else checks.whole_number("n_jobs", self.n_jobs)
+
+
+class KNeighborsClassifier(ClassifierMixin, _Neighbors):
+    """The vote of the nearest neighbours, with the parameters of scikit-learn's class of this name.
+
+    `n_jobs=None` uses every core. `scale` ("standard" or "minmax") is stored with the index, so a saved one applies
+    it too. `ties="nearest"` gives a tied vote to the nearest neighbour's class instead of the lowest.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = DEFAULT_LEAF_SIZE,
+        p: float = 2,
+        metric: str = "minkowski",
+        n_jobs: int | None = None,
+        scale: str | None = None,
+        ties: str = "lowest",
+    ) -> None:
+        shared: dict[str, Any] = {"leaf_size": leaf_size, "p": p, "metric": metric, "n_jobs": n_jobs, "scale": scale}
+        super().__init__(n_neighbors, weights=weights, algorithm=algorithm, **shared)
+        self.ties = ties
+
+    def fit(self, X: Any, y: Any) -> Self:
+        points, labels = validate_data(self, X, y)
+        check_classification_targets(labels)
+        checks.choice("ties", self.ties, TIES)
+        self._build(points, labels)
+        # Not the index's own codes: scikit-learn sorts the text "10" before "9".
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self._codes: Ints = codes.astype(np.min_scalar_type(len(self.classes_)))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        winners = self._vote(X).codes
+        return self.classes_[winners]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(queries, classes), in the order of `classes_`."""
+        count = self._vote(X)
+        dense = np.zeros((len(count.codes), len(self.classes_)))
+        dense[np.repeat(np.arange(len(dense)), count.sizes), count.voted] = count.shares
+        return dense
+
+    def _vote(self, X: Any) -> voting.Count:
+        distances, rows = self.kneighbors(X)
+        return voting.vote(distances, self._codes[rows], self._weights(), checks.choice("ties", self.ties, TIES))
+
+
+class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
+    """The mean of the nearest neighbours' targets; see KNeighborsClassifier for the parameters.
+
+    A saved index holds the column `target`, or `target_1`, `target_2` and so on.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        points, targets = validate_data(self, X, y, multi_output=True, y_numeric=True)
+        self._targets = checks.numbers(targets, "targets").astype(np.float64)
+        several = self._targets.ndim == 2
+        columns = {f"target_{n}": column for n, column in enumerate(self._targets.T, 1)} if several else None
+        self._build(points, columns=columns or {"target": self._targets})
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        distances, rows = self.kneighbors(X)
+        known, columns = np.ones(rows.shape, bool), np.atleast_2d(self._targets.T)
+        means = np.column_stack([voting.mean(distances, column[rows], known, self._weights()) for column in columns])
+        return means.reshape(len(rows), *self._targets.shape[1:])
