@@ -20,7 +20,7 @@ from kdstore.errors import DataError, LimitError, UsageError
 from kdstore.info import IndexInfo
 from kdstore.limits import DEFAULT_LEAF_SIZE, MAX_DIMENSIONS, MAX_FILE_POINTS, MAX_LEAF_SIZE, SPLITS
 from kdstore.progress import Meter, Progress
-from kdstore.source import Batch, Source
+from kdstore.source import Source
 from kdstore.space import Space, Statistics
 from kdstore.storage.disk import require_space
 from kdstore.storage.layout import CLASSES, Header, column_group
@@ -38,6 +38,7 @@ class Recipe:
     split: str
     leaf_size: int
     threads: int | None
+    shard: bool = False  # whether this is one of a set, whose labels may all lie in the others
 
     @classmethod
     def checked(
@@ -84,6 +85,24 @@ def build_store(
         return open_store(draft, published_as=path)  # a racing build may replace the path at once
 
 
+def check_points(source: Source, points: Array, row_of: Callable[[int], int]) -> None:
+    """Refuse a bad point of the source's current batch, and say where it stands."""
+    try:
+        checks.coordinate_values(points, "point", source.metric)
+    except checks.PointError as error:
+        row = int(row_of(error.row))
+        place = source.place(row)
+        raise (DataError(f"{place}: {error.at(row)}") if place else error.at(row)) from None
+
+
+def check_filled(count: int, label: str | None = None) -> None:
+    """Refuse an index without points or, given the label's name, one without classes."""
+    if not count and label is None:
+        raise DataError("there are no points to index")
+    if not count:
+        raise DataError(f"the label column {label!r} is empty; choose another, or --label none")
+
+
 class _Build:
     def __init__(
         self, source: Source, recipe: Recipe, budget: Budget, files: ExitStack, progress: Progress | None
@@ -120,23 +139,14 @@ class _Build:
             if not len(batch.points):
                 continue
             if not points.append(batch.points, self.recipe.threads) or space.metric != "minkowski":
-                self._check(batch)
+                check_points(self.source, batch.points, partial(self.records.row_in, batch))
             if statistics:
                 statistics.add(batch.points)
             self.records.add(batch)
             meter.advance(len(batch.points))
-        if not points.count:
-            raise DataError("there are no points to index")
+        check_filled(points.count)
         if statistics:
             self.space = space.fitted(statistics)
-
-    def _check(self, batch: Batch) -> None:
-        try:
-            checks.coordinate_values(batch.points, "point", self.space.metric)
-        except checks.PointError as error:
-            row = self.records.row_in(batch, error.row)
-            place = self.source.place(row)
-            raise (DataError(f"{place}: {error.at(row)}") if place else error.at(row)) from None
 
     def _header(self, count: int) -> Header:
         source, recipe, cells = self.source, self.recipe, self.records.settle(self.budget.cells)
@@ -157,8 +167,8 @@ class _Build:
             named=source.named,
         )
         if source.label is not None:
-            if not cells[CLASSES].length:
-                raise DataError(f"the label column {source.label!r} is empty; choose another, or --label none")
+            if not recipe.shard:
+                check_filled(cells[CLASSES].length, source.label)
             info = replace(info, label=source.label, label_kind=cells[CLASSES].kind, class_count=cells[CLASSES].length)
         return Header(info, self.space, cells)
 

@@ -89,7 +89,7 @@ class TreeSearch:
         answers = Answers(
             np.empty(total), np.empty(total, np.int64), offsets, search.k, k, wanted.after, wanted.unit, size
         )
-        tree, metric, room = self._filtered(search), self._metric(search.p), room_for(k)
+        tree, metric, room = self._filtered(search), self.metric(search.p), room_for(k)
         queries = self._queries(points, wanted.bounds, search)
 
         def answer(start: int, stop: int, patience: int = ENDLESS) -> int:
@@ -112,7 +112,7 @@ class TreeSearch:
         return answers[:2]
 
     def count(self, points: Floats, bounds: Floats, search: Search) -> Ints:
-        tree, metric, counts = self._filtered(search), self._metric(search.p), np.zeros(len(points), np.int64)
+        tree, metric, counts = self._filtered(search), self.metric(search.p), np.zeros(len(points), np.int64)
 
         def tally(start: int, stop: int) -> None:
             if count_within(tree, metric, queries, counts, _NO_INTS, (0, 0), start, stop, np.empty(STACK_SIZE)) < 0:
@@ -151,7 +151,7 @@ class TreeSearch:
         passing, live = self._select(search.where)
         return self._tree._replace(passing=passing, live=live)
 
-    def _metric(self, p: float) -> Metric:
+    def metric(self, p: float) -> Metric:
         if p == 2 and not self._wraps:
             return _EUCLIDEAN
         return Minkowski(p, self._periods, 0, len(self._periods) ** (1 / p))

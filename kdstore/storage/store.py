@@ -114,6 +114,9 @@ class Store:
 
     def _gather(self, group: str, places: Ints, valid: Array | None) -> Column:
         cells, values = self.header.cells[group], self.arrays[f"{group}/values"]
+        if not cells.length:  # the classes of a shard in which no row has a label
+            offsets = np.zeros(len(places) + 1, np.int64) if cells.kind == "text" else None
+            return Column(cells.kind, np.zeros(len(places) * (offsets is None), values.dtype), offsets, valid)
         if cells.nullable:
             filled = self.arrays[f"{group}/valid"][places] != 0
             valid = filled if valid is None else valid & filled

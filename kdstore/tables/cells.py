@@ -99,6 +99,14 @@ class Typing:
                 self._see_text(_with_points(trimmed(cells), decimal))
         return cells
 
+    def merge(self, other: "Typing") -> None:
+        """Take note of what another reader saw of the same column."""
+        self.whole &= other.whole
+        self.real &= other.real
+        self.boolean &= other.boolean
+        self.fraction |= other.fraction
+        self.filled |= other.filled
+
     def settle(self, cells: Any) -> Any:
         if self.filled and self.boolean:
             return cells.cast(pa.bool_())

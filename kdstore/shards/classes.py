@@ -1,0 +1,34 @@
+"""The classes of the whole set, so that each shard need hold only its own.
+
+The class table is an ordinary index with a row for each class of each shard, in order, labelled with that class.
+Its classes are therefore the set's, and its labels turn a shard's codes into the set's.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kdstore.arrays import Ints, offsets_of, spans
+from kdstore.shards.shard import Shard
+from kdstore.source import Batch, Source
+
+CHUNK = 2**16
+
+
+def class_starts(shards: list[Shard]) -> Ints:
+    """Each shard's first row in the class table."""
+    return offsets_of(np.array([shard.index.info.class_count for shard in shards]))
+
+
+class ShardClasses(Source):
+    coords, dtype, label = ("shard",), "float32", "class"
+
+    def __init__(self, shards: list[Shard]) -> None:
+        self._shards = shards
+        self.expected_rows = self.row_count = int(class_starts(shards)[-1])
+
+    def batches(self) -> Iterator[Batch]:
+        for number, shard in enumerate(self._shards):
+            for start, stop in spans(shard.index.info.class_count, CHUNK):
+                classes = shard.index.fetch_classes(np.arange(start, stop))
+                yield Batch(np.full((stop - start, 1), number), {"class": classes.to_arrow()})

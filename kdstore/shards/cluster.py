@@ -1,0 +1,143 @@
+"""Running tasks on Dask's workers. Dask places them, and runs them again when a worker dies."""
+
+import math
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import psutil
+from distributed import Client, KilledWorker, NannyPlugin, WorkerPlugin, get_worker, wait
+from distributed.client import ClosedClientError
+
+from kdstore.building.budget import memory_bytes
+from kdstore.errors import KdstoreError, UnavailableError, UsageError
+from kdstore.shards.executors import Executor, Result
+from kdstore.threads import usable_cores
+
+PATIENCE = 30  # seconds that a cluster may be without any worker
+AHEAD = 8  # tasks for each worker thread that are submitted before their results are taken
+
+
+class Cluster(Executor):
+    remote = True
+
+    def __init__(self, scheduler: Any) -> None:
+        """`scheduler` is an address, a Dask cluster, or a Client, which is then left open."""
+        address = getattr(scheduler, "scheduler", None) if isinstance(scheduler, Client) else scheduler
+        self._address = getattr(scheduler, "scheduler_address", None) or getattr(address, "address", address)
+        if not self._address or not isinstance(self._address, str):
+            raise UsageError(f"scheduler takes an address such as tcp://10.0.0.1:8786, not {scheduler!r:.60}")
+        self._scheduler, self._lock = scheduler, threading.Lock()
+        self._client: Any = None
+        with self._errors():
+            self._connected()
+
+    def run(self, tasks: Iterable[tuple[int | None, Callable[[], Result]]]) -> Iterator[Result]:
+        waiting: deque[Any] = deque()
+        try:
+            with self._errors():
+                client = self._connected()
+                threads = self._workers(client)
+                workers, ahead = sorted(threads), AHEAD * sum(threads.values())
+                for number, task in tasks:
+                    # Only a preference, so that a shard's pages stay in one machine's cache while that lives.
+                    where = {"workers": workers[number % len(workers)]} if number is not None else {}
+                    key = f"kdstore-{uuid.uuid4()}"
+                    waiting.append(client.submit(task, key=key, allow_other_workers=bool(where), **where))
+                    if len(waiting) > ahead:
+                        yield self._result(client, waiting.popleft())
+                while waiting:
+                    yield self._result(client, waiting.popleft())
+        finally:
+            waiting.clear()  # Dask drops the tasks that nobody refers to, and a traceback would
+
+    def threads(self, asked: int | None) -> int | None:
+        return 1  # Dask already runs a task on each of a worker's threads
+
+    def memory(self, asked: Any) -> int:
+        return next(self.each([_memory_of_a_thread])) if asked is None else memory_bytes(asked)
+
+    def close(self) -> None:
+        if self._client is not None and self._client is not self._scheduler:
+            self._client.close()
+
+    def _connected(self) -> Any:
+        """A Client that has lost its scheduler for long stays closed, so a server needs a new one."""
+        with self._lock:
+            if self._client is None or self._client.status == "closed":
+                given = self._scheduler
+                client = given if isinstance(given, Client) else Client(given, set_as_default=False)
+                client.register_plugin(_CountPrivateMemory())
+                client.register_plugin(_SpareMappedWorkers())
+                self._client = client
+            return self._client
+
+    def _workers(self, client: Any) -> dict[str, int]:
+        """Each worker's threads."""
+        while not (threads := client.nthreads()):
+            try:
+                client.wait_for_workers(1, PATIENCE)
+            except TimeoutError:
+                raise UnavailableError(f"{self._address} has no workers; start some with: dask worker") from None
+        return threads
+
+    def _result(self, client: Any, future: Any) -> Any:
+        while not future.done():
+            with suppress(TimeoutError):
+                wait(future, PATIENCE)
+                break
+            self._workers(client)
+        return future.result()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except KdstoreError:
+            raise
+        except KilledWorker:
+            raise UnavailableError(
+                f"workers of {self._address} keep dying on one task; see their logs, or lower --memory"
+            ) from None
+        except (OSError, CancelledError, ClosedClientError) as error:
+            cause = str(error).partition("\n")[0]
+            raise UnavailableError(f"cannot use the Dask scheduler at {self._address}: {cause}") from error
+        except (ValueError, RuntimeError) as error:
+            if self._client is not None:
+                raise
+            raise UsageError(f"cannot use {self._address!r} as a Dask scheduler: {error}") from error
+
+
+def _memory_of_a_thread() -> int:
+    worker: Any = get_worker()
+    if limit := worker.memory_manager.memory_limit:
+        return limit // 2 // worker.state.nthreads
+    return memory_bytes(None) // usable_cores()
+
+
+def _private_memory(process: psutil.Process) -> int:
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
+
+
+class _CountPrivateMemory(WorkerPlugin):
+    """Dask takes mapped pages for a worker's own memory, and would pause the worker for good over them."""
+
+    name, idempotent = "kdstore-count-private-memory", True
+
+    def setup(self, worker: Any) -> None:
+        worker.monitor.get_process_memory = partial(_private_memory, psutil.Process())
+
+
+class _SpareMappedWorkers(NannyPlugin):
+    """A nanny would kill the worker over them, and has no other way to measure."""
+
+    name, idempotent = "kdstore-spare-mapped-workers", True
+
+    def setup(self, nanny: Any) -> None:
+        nanny.memory_manager.memory_terminate_fraction = math.inf

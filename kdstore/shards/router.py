@@ -1,0 +1,137 @@
+"""Sending each query to its home shard, then to those that its ball still reaches, and merging the answers."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import tee
+
+import numpy as np
+
+from kdstore import checks
+from kdstore.arrays import Array, Floats, Ints, offsets_of, spans
+from kdstore.index import Search
+from kdstore.kernels import units
+from kdstore.kernels.batch import all_in_range
+from kdstore.search.tree import Wanted
+from kdstore.shape import FAN, groups
+from kdstore.shards.executors import Executor
+from kdstore.shards.kernels import Extents, Lists, mark_homes, mark_reached, merge_hits, place_hits
+from kdstore.shards.shard import Shard, writable
+from kdstore.threads import for_spans
+
+MASK_BYTES = 2**26  # for the queries that are routed together
+# The most coordinates or hits in one visit. A message holds few, so that a big batch keeps every worker busy.
+LOCAL_VALUES, REMOTE_VALUES = 2**23, 2**19
+FIRST_SPAN = 4096
+
+_NO_INTS = np.empty(0, np.int64)
+
+
+class Router:
+    def __init__(self, shards: list[Shard], executor: Executor) -> None:
+        self.shards, self.executor = shards, executor
+        self.visits = 0  # (query, shard) pairs so far; only a statistic, which concurrent callers may undercount
+        self.boxes = np.array([shard.index.tree.extent for shard in shards])  # (shards, 2, axes)
+        self._missing = shards[0].index.row_count
+        self._groups = groups(len(shards), FAN)
+        padded = np.resize(self.boxes, (self._groups, FAN, *self.boxes.shape[1:]))
+        self._extents = Extents(
+            padded.transpose(0, 3, 2, 1).flatten(),
+            self.boxes.shape[2],
+            np.packbits(np.ones(len(shards), bool), bitorder="little").astype(np.int64),
+            np.concatenate([shard.index.store.rows_of(np.zeros(1, np.int64)) for shard in shards]),
+        )
+
+    def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
+        """Shards answer in measures, which still differ where two distances round to the same."""
+        total = len(points) * search.k if wanted.offsets is None else int(wanted.offsets[-1])
+        measures, rows = np.empty(total), np.empty(total, np.int64)
+        for start, stop, own, bounds in self._batches(points, wanted.bounds):
+            if wanted.offsets is None:
+                into = Lists(measures[start * search.k :], rows[start * search.k :], _NO_INTS, search.k)
+            else:
+                into = Lists(measures, rows, wanted.offsets[start : stop + 1], 0)
+            self._seek(own, bounds, search, wanted.after, into)
+
+        def convert(start: int, stop: int) -> None:
+            units.to_distances(measures[start:stop], wanted.unit)
+
+        for_spans(convert, total, search.threads, 8 * FIRST_SPAN)
+        return measures, rows
+
+    def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
+        counts, sent = np.zeros(len(points), np.int64), search._replace(threads=self.executor.threads(search.threads))
+        for start, _, own, own_bounds in self._batches(points, bounds):
+            masks = np.zeros((self._groups, len(own)), np.uint8)
+            self._mark_reached(own, own_bounds, np.full(len(own), self._missing), masks, search)
+            visits, again = tee(self._visits(masks, 1))
+            tasks = (
+                (number, partial(self.shards[number].tally, own.take(queries, axis=0), own_bounds[queries], sent))
+                for number, queries in again
+            )
+            for found, (_, queries) in zip(self.executor.run(tasks), visits, strict=True):
+                counts[start + queries] += found
+        return counts
+
+    def _batches(self, points: Floats, bounds: Floats) -> Iterator[tuple[int, int, Floats, Floats]]:
+        """(start, stop, points, a bound each)."""
+        points = writable(points)
+        if self.shards[0].index.space.plain and not all_in_range(points):
+            checks.coordinate_values(points, "query")
+        for start, stop in spans(len(points), MASK_BYTES // self._groups):
+            yield (
+                start,
+                stop,
+                points[start:stop],
+                np.full(stop - start, bounds[start:stop] if bounds.size > 1 else bounds),
+            )
+
+    def _seek(self, points: Floats, bounds: Floats, search: Search, after: tuple[float, float], into: Lists) -> None:
+        masks, last_rows = np.zeros((self._groups, len(points)), np.uint8), np.full(len(points), self._missing)
+        metric = self.shards[0].index.tree.metric(search.p)
+        for_spans(partial(mark_homes, self._extents, metric, points, masks), len(points), search.threads, FIRST_SPAN)
+        ask = partial(self._ask, points, bounds, masks, search, after, into)
+        for found, queries in ask():
+            place = partial(place_hits, found, queries, into, self._missing, bounds, last_rows)
+            for_spans(place, len(queries), search.threads, FIRST_SPAN)
+        self._mark_reached(points, bounds, last_rows, masks, search)
+        for found, queries in ask():
+            for_spans(partial(merge_hits, found, queries, into), len(queries), search.threads, FIRST_SPAN)
+
+    def _ask(
+        self, points: Floats, bounds: Floats, masks: Array, search: Search, after: tuple[float, float], into: Lists
+    ) -> Iterator[tuple[Lists, Ints]]:
+        """The hits from each marked shard, and the queries that they are for."""
+        sizes = np.diff(into.offsets) if len(into.offsets) else None
+        threads, asked = self.executor.threads(search.threads), deque[tuple[Ints, Ints, int]]()
+
+        def tasks() -> Iterator[tuple[int, Callable[[], tuple[Floats, Ints]]]]:
+            for number, queries in self._visits(masks, search.k if sizes is None else groups(sizes.sum(), len(sizes))):
+                shard = self.shards[number]
+                offsets = None if sizes is None else offsets_of(np.minimum(sizes[queries], len(shard.index)))
+                own = search._replace(k=min(search.k, len(shard.index)), threads=threads)
+                asked.append((queries, _NO_INTS if offsets is None else offsets, own.k))
+                wanted = Wanted(bounds.take(queries), units.SAME, offsets, after)
+                yield number, partial(shard.seek, points.take(queries, axis=0), own, wanted)
+
+        for measures, rows in self.executor.run(tasks()) if masks.any() else ():
+            queries, offsets, width = asked.popleft()
+            yield Lists(writable(measures), writable(rows), offsets, width), queries
+
+    def _mark_reached(self, points: Floats, bounds: Floats, last_rows: Ints, masks: Array, search: Search) -> None:
+        if search.algorithm == "brute":  # which is there to check the boxes, so must not trust them
+            masks ^= self._extents.lanes.astype(np.uint8)[:, None]
+            return
+        metric = self.shards[0].index.tree.metric(search.p)
+        mark = partial(mark_reached, self._extents, metric, points, bounds, last_rows, masks)
+        for_spans(mark, len(points), search.threads, FIRST_SPAN)
+
+    def _visits(self, masks: Array, hits_each: int) -> Iterator[tuple[int, Ints]]:
+        """Each marked shard's number, with some of its queries."""
+        values = REMOTE_VALUES if self.executor.remote else LOCAL_VALUES
+        most = max(1, values // max(hits_each, self._extents.dimensions))
+        for number in np.unpackbits(np.bitwise_or.reduce(masks, axis=1), bitorder="little").nonzero()[0].tolist():
+            (queries,) = (masks[number // FAN] & (1 << number % FAN)).astype(bool).nonzero()
+            self.visits += len(queries)
+            for start, stop in spans(len(queries), groups(len(queries), groups(len(queries), most))):
+                yield number, queries[start:stop]

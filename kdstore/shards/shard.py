@@ -1,0 +1,74 @@
+"""One file of a set, and the searches that are sent to it."""
+
+import threading
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from kdstore.arrays import Array, Floats, Ints
+from kdstore.errors import DamagedIndexError
+from kdstore.index import Search
+from kdstore.search.single import TreeIndex
+from kdstore.search.tree import Wanted
+from kdstore.storage.reader import open_store
+
+_on_this_worker: dict[Path, TreeIndex] = {}
+_lock = threading.Lock()
+
+
+def open_member(path: Path, version: str) -> TreeIndex:
+    index = TreeIndex(open_store(path))
+    if index.version != version:
+        raise DamagedIndexError(f"{path} is not the file that its manifest lists; restore it, or build the set again")
+    return index
+
+
+class Shard:
+    """It travels as its path and version, and is mapped where it is first used."""
+
+    def __init__(self, path: Path, version: str) -> None:
+        self.path, self.version = path, version
+
+    @classmethod
+    def opened(cls, path: Path, version: str) -> "Shard":
+        shard = cls(path, version)
+        shard.index = open_member(path, version)
+        return shard
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Shard, (self.path, self.version)
+
+    @cached_property
+    def index(self) -> TreeIndex:
+        """A worker keeps a shard mapped from task to task, until a newer one finds its file gone."""
+        with _lock:
+            index = _on_this_worker.get(self.path)
+            if index is None or index.changed():
+                for path in [path for path in _on_this_worker if not path.exists()]:
+                    del _on_this_worker[path]
+                index = _on_this_worker[self.path] = open_member(self.path, self.version)
+            return index
+
+    def rows_between(self, start: int, stop: int) -> tuple[Ints, Ints]:
+        """The records that hold rows in this range, and those rows."""
+        store = self.index.store
+        if "source_rows" in store.arrays:
+            start, stop = store.arrays["source_rows"].searchsorted([start, stop])
+        records = np.arange(start, stop)
+        return records, store.rows_of(records)
+
+    def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
+        offsets = None if wanted.offsets is None else writable(wanted.offsets)
+        return self.index.seek(points, search, wanted._replace(bounds=writable(wanted.bounds), offsets=offsets))
+
+    def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
+        return self.index.tally(points, writable(bounds), search)
+
+    def warm(self) -> None:
+        self.index.warm()
+
+
+def writable(array: Array) -> Array:
+    """What has crossed the network may be read-only, for which the kernels would compile again."""
+    return array if array.flags.writeable else array.copy()
