@@ -51,7 +51,7 @@ class Stream:
 
 
 @contextmanager
-def breaking_relay(address, breaks):
+def breaking_relay(address, breaks, own_port=0):
     """Yield the address of a relay. It cuts its nth connection after breaks[n] bytes of replies, popping the list."""
     host, port = address.split(":")
 
@@ -72,7 +72,7 @@ def breaking_relay(address, breaks):
                 for args in ((near, far, np.inf), (far, near, breaks.pop(0) if breaks else np.inf)):
                     threading.Thread(target=pump, args=args, daemon=True).start()
 
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", own_port), reuse_port=bool(own_port)) as listener:
         threading.Thread(target=accept, daemon=True).start()
         yield f"127.0.0.1:{listener.getsockname()[1]}"
         listener.shutdown(socket.SHUT_RDWR)

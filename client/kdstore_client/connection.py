@@ -18,8 +18,8 @@ from kdstore.v1.kdstore_pb2_grpc import KdStoreServiceStub
 from kdstore.v1.status import get_error
 from kdstore_client.endpoint import Endpoint
 
-RETRY_SECONDS = 15.0  # enough for a server to replace a worker
-FIRST_CONTACT_SECONDS = 3.0  # a wrong address should fail soon
+_RETRY_SECONDS = 15.0  # enough for a server to replace a worker
+_FIRST_CONTACT_SECONDS = 2.0  # a wrong address should fail soon
 _REPLICA_TRIES = 8  # round robin takes each try to the next replica, which may still have the version
 _BROKEN = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN)
 
@@ -61,8 +61,21 @@ class Connection:
         self._closed = True
         self._channel.close()
 
-    def unary(self, method: str, request: Any, retry_seconds: float = RETRY_SECONDS) -> Any:
+    def unary(self, method: str, request: Any, retry_seconds: float = _RETRY_SECONDS) -> Any:
         return self._retried(lambda: self._start(method, request, timeout=self._timeout), retry_seconds)
+
+    def describe(self, first_contact: bool = False) -> pb.IndexInfo:
+        request = pb.DescribeRequest(index=self.endpoint.index)
+        if not first_contact:
+            return self.unary("Describe", request).info
+        patience = time.monotonic() + self._timeout
+        while True:
+            starting = self.endpoint.is_starting()  # `kdstore serve &` may be compiling its kernels
+            try:
+                return self.unary("Describe", request, _FIRST_CONTACT_SECONDS).info
+            except UnavailableError:
+                if time.monotonic() > patience or not (starting or self.endpoint.is_starting()):
+                    raise
 
     def hold(self) -> tuple[pb.IndexInfo, Any]:
         """The current version's description, and the call that keeps it until cancelled or dropped."""
@@ -71,7 +84,7 @@ class Connection:
             call = self._start("Hold", pb.HoldRequest(index=self.endpoint.index))
             return self._next(call).info, call
 
-        return self._retried(attempt, RETRY_SECONDS)
+        return self._retried(attempt, _RETRY_SECONDS)
 
     def stream(
         self, method: str, spans: Sequence[tuple[int, int]], request: Callable[[tuple[int, int]], Any]
@@ -80,7 +93,7 @@ class Connection:
 
         After a break the unfinished request is sent again, so its replies start over.
         """
-        done, furthest, retries = 0, (0, 0, 0), self._retries(RETRY_SECONDS)
+        done, furthest, retries = 0, (0, 0, 0), self._retries(_RETRY_SECONDS)
         while done < len(spans):
             try:
                 with closing(self._replies(method, map(request, spans[done:]))) as replies:
@@ -89,7 +102,7 @@ class Connection:
                         if header.HasField("error"):
                             raise get_error(header.error, spans[done][0])
                         if (position := (done, header.first, header.skipped)) > furthest:
-                            furthest, retries = position, self._retries(RETRY_SECONDS)
+                            furthest, retries = position, self._retries(_RETRY_SECONDS)
                         yield spans[done][0], reply
                         done += header.last
             except (grpc.RpcError, KdstoreError) as error:

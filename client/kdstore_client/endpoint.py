@@ -1,7 +1,9 @@
 """Where a server is and how to be let in: from an address and credentials to a gRPC channel."""
 
+import errno
 import os
 import re
+import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +36,22 @@ class Endpoint:
     @property
     def loopback(self) -> bool:
         return all(protocol.is_loopback(host) for host, _ in self.replicas)
+
+    def is_starting(self) -> bool:
+        """Whether a server on this machine has claimed the port, but does not listen yet."""
+        if len(self.replicas) > 1 or not self.loopback:
+            return False
+        host, port = protocol.resolve(self.replicas[0][0]), self.replicas[0][1]
+        try:
+            socket.create_connection((host, port), timeout=1).close()
+        except ConnectionRefusedError:
+            try:
+                protocol.probe_port(host, port)
+            except OSError as error:
+                return error.errno == errno.EADDRINUSE
+        except OSError:
+            pass
+        return False
 
     def channel(self) -> grpc.Channel:
         first = protocol.join_address(*self.replicas[0])

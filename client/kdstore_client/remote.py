@@ -9,8 +9,7 @@ from typing import Any, TypeVar, cast
 from kdstore.errors import DataError, UsageError, VersionError
 from kdstore.index import Index
 from kdstore.info import IndexInfo
-from kdstore.v1 import kdstore_pb2 as pb
-from kdstore_client.connection import FIRST_CONTACT_SECONDS, RETRY_SECONDS, Connection
+from kdstore_client.connection import Connection
 from kdstore_client.snapshot import Snapshot
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -60,7 +59,7 @@ class RemoteIndex(Snapshot):
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._refresh(FIRST_CONTACT_SECONDS)
+        self._refresh(first_contact=True)
 
     @property
     def info(self) -> IndexInfo:  # type: ignore[override]
@@ -94,8 +93,7 @@ class RemoteIndex(Snapshot):
     def __repr__(self) -> str:
         return f"<RemoteIndex at {self._connection.endpoint}>"
 
-    def _refresh(self, retry_seconds: float = RETRY_SECONDS) -> Snapshot:
-        request = pb.DescribeRequest(index=self._connection.endpoint.index)
-        info = self._connection.unary("Describe", request, retry_seconds).info
+    def _refresh(self, first_contact: bool = False) -> Snapshot:
+        info = self._connection.describe(first_contact)
         self._latest, self._seen_at = Snapshot(self._connection, info, while_current=True), time.monotonic()
         return self._latest

@@ -15,7 +15,8 @@ from kdstore.v1 import codec, pieces
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore.v1.protocol import MAX_REPLY_BYTES
 from kdstore_server import arguments
-from kdstore_server.slices import Part, Parts, fitted, sliced, too_large
+from kdstore_server.packing import too_large
+from kdstore_server.slices import Part, Parts, fitted, sliced
 
 _HIT_BYTES = 16
 _FETCH_ROWS = 2**14  # cells of text may be large, so few are read at a time

@@ -20,6 +20,7 @@ from kdstore_server.one_point import OnePoint
 from kdstore_server.settings import Settings
 
 _RETRY_SECONDS = 5.0  # for a failure that the watched file does not show, such as a missing shard
+_POLLS_PER_COLLECTION = 10
 
 
 def _not_whole(name: str) -> Refusal:
@@ -49,6 +50,7 @@ class Served:
         self._replaced: weakref.WeakValueDictionary[str, Version] = weakref.WeakValueDictionary()
         self._seen = self._tried = self._stamp()
         self._tried_at, self._complaint = -math.inf, ""
+        self._polls = 0
 
     def find(self, version: str = "") -> Version:
         """The current version, or one named that is still here."""
@@ -81,7 +83,8 @@ class Served:
         if self.current and self.current.index.changed():
             log.warning("%s was written to in place, and is unavailable until it is whole", self.name)
             self.current = None
-        if self._replaced:
+        self._polls += 1
+        if self._replaced and not self._polls % _POLLS_PER_COLLECTION:
             gc.collect()  # a failed request's traceback must not keep an old map
         stamp, seen = self._stamp(), self._seen
         self._seen = stamp

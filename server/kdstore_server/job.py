@@ -11,7 +11,7 @@ from kdstore.v1 import protocol
 from kdstore_server import arguments
 from kdstore_server.answers import Answer
 from kdstore_server.catalog import Catalog
-from kdstore_server.slices import packed
+from kdstore_server.packing import packed
 
 KINDS = ("Query", "Classify", "Regress", "Radius", "Count", "Box", "Neighbors", "Take", "Classes")
 _SMALL_SEARCH = 256  # queries x k

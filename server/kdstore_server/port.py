@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from kdstore.errors import KdstoreError
-from kdstore.v1.protocol import join_address
+from kdstore.v1.protocol import join_address, probe_port
 
 
 @contextmanager
@@ -23,12 +23,9 @@ def listen_errors(host: str, port: int, option: str) -> Iterator[None]:
 @contextmanager
 def claimed(host: str, port: int) -> Iterator[int]:
     """Yield the real port, and keep other servers off it, also while no worker listens."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.socket(family) as claim:
-        with listen_errors(host, port, "--listen"), socket.socket(family) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind((host, port))  # without SO_REUSEPORT, this fails on another server's claim
-            port = probe.getsockname()[1]
+    with listen_errors(host, port, "--listen"):
+        port = probe_port(host, port)
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as claim:
         claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         with suppress(OSError):  # another program's closed connections can block this, but not the workers
             claim.bind((host, port))

@@ -89,6 +89,7 @@ class Service:
                 _held = None  # referring to a version keeps it mapped
                 while (data := await context.read()) is not grpc.aio.EOF:
                     _held = await self._stream_request(kind, data, context) or _held
+                    del data  # an idle stream holds no request
         except LimitError as error:
             await abort(context, self._failed(f"Stream{kind}", error))
 

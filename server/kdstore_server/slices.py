@@ -1,4 +1,4 @@
-"""Working through a request in short slices, and packing what they find into replies that any client can read.
+"""Working through a request in short slices, and cutting what they find into parts that fit in a reply.
 
 A search cannot be interrupted, so the pause between slices is where a cancelled call ends and others get a turn.
 """
@@ -16,7 +16,6 @@ from kdstore.v1.protocol import MAX_REPLY_BYTES
 _SLICE_SECONDS = 0.15
 _SLICE_RESULTS = 2**20  # bounds what a stalled reader holds
 _FIRST_SLICE_TERMS = 20_000_000  # so the first slice is short even if each query scans every coordinate
-_FLUSH_SECONDS = 1.0  # a slow stream still shows that it is alive
 
 
 class Part(NamedTuple):
@@ -69,41 +68,3 @@ def fitted(count: int, build: Callable[[int, int], Any], most: int) -> Iterator[
             raise LimitError("one row's values do not fit in a reply of 4 MiB; ask for fewer columns")
         length = min(max(int(0.95 * MAX_REPLY_BYTES * (stop - start) / max(size, 1)), 1), most)
         start = stop if size <= MAX_REPLY_BYTES else start
-
-
-def too_large(kind: str) -> LimitError:
-    return LimitError(f"the reply would be over 4 MiB; call Stream{kind}, which cuts its replies")
-
-
-def packed(answer: Callable[[], Parts], kind: str, streaming: bool) -> Iterator[Any]:
-    """Join parts into few replies, the final one marked `last`. Yields None at a pause with nothing to send."""
-    pending, size, flushed = None, 0, time.monotonic()
-    for part in answer():
-        if part is None:
-            yield None
-        elif pending is None:
-            pending, size = part
-        elif size + part.size <= MAX_REPLY_BYTES and not (streaming and time.monotonic() > flushed + _FLUSH_SECONDS):
-            _append(pending, part.reply)
-            size += part.size
-        elif streaming:
-            yield pending
-            (pending, size), flushed = part, time.monotonic()
-        else:
-            raise too_large(kind)
-    assert pending is not None
-    pending.header.last = True
-    yield pending
-
-
-def _append(reply: Any, more: Any) -> None:
-    """Protobuf's merge appends arrays, which suits all but columns and a query that spans the join."""
-    if more.header.skipped:
-        reply.hits.counts[-1] += more.hits.counts.pop(0)
-    more.ClearField("header")
-    own, others = (getattr(each, "hits", each) for each in (reply, more))
-    if getattr(others, "columns", None):
-        for column, rest in zip(own.columns, others.columns, strict=True):
-            column.MergeFrom(rest)
-        others.ClearField("columns")
-    reply.MergeFrom(more)

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import resource
 import signal
 import sys
 import threading
@@ -121,6 +122,8 @@ def main() -> None:
     pipe = Connection(int(sys.argv[1]))
     settings, replacement = pipe.recv()
     logs.configure(settings.log_format)
+    with suppress(ValueError, OSError):  # each connection takes a file handle, and the usual soft limit is 1,024
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     worker = Worker(settings)
     threading.Thread(target=_obey, args=(pipe, worker), daemon=True).start()
     loop = uvloop.new_event_loop()

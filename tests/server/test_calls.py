@@ -31,6 +31,13 @@ def test_one_point_gets_neighbours_labels_and_columns(server, site):
     assert reply.header == pb.Header(id="a", version=kdstore.open(site.folder / "small.h5").version, last=True)
 
 
+@pytest.mark.parametrize("index", ["small", "big"])
+@pytest.mark.parametrize("fields", [{}, {"k": 100}, {"k": 3, "omit_labels": True, "dimensions": 3, "id": "a"}])
+def test_the_one_point_short_cut_gives_the_same_reply(server, index, fields):
+    fields = {"index": index, "coordinates": POINT, **fields}
+    assert server.stub.Query(pb.QueryRequest(**fields)) == server.stub.Query(pb.QueryRequest(p=2, **fields))
+
+
 def test_missing_neighbours_are_left_out(server):
     assert server.stub.Query(pb.QueryRequest(k=1000, **SMALL)).hits.counts == [500]
     assert server.stub.Query(pb.QueryRequest(max_distance=0, **SMALL)).hits == pb.Hits(counts=[0])

@@ -72,6 +72,15 @@ def test_a_broken_stream_neither_loses_nor_repeats(server, site, name):
     assert not breaks
 
 
+@pytest.mark.parametrize("count", [1000, 900_000])
+@pytest.mark.parametrize("null", [0, 500, -1])
+def test_a_lone_null_keeps_its_place_when_parts_are_joined(server, count, null):
+    codes = np.arange(count) % 1000
+    codes[null] = -1
+    column = connect(f"{server.url}/big").fetch_classes(codes)
+    assert np.array_equal(column.valid, codes >= 0) and np.array_equal(column.values[codes >= 0], codes[codes >= 0])
+
+
 def test_pieces_keep_to_the_size_asked_for(server, site):
     pieces = list(connect(f"{server.url}/small").iter_radius(QUERIES[0], 9, piece_hits=200))
     assert [(piece.first, piece.skipped) for piece in pieces] == [(0, 0), (0, 200), (0, 400)]
@@ -145,6 +154,19 @@ def test_it_can_be_sent_to_another_process(server, site):
     assert pickle.loads(pickle.dumps(remote.snapshot())).query(QUERIES[0])[1].tolist() == [expected]
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(type(remote).query, (remote, QUERIES[0]))[1].tolist() == [expected]
+
+
+def test_a_forked_child_gets_the_same_answers(server):
+    script = f"""
+import multiprocessing, kdstore_client
+remote = kdstore_client.connect("{server.url}/small")
+def ask(count):
+    return remote.query([[0, 0, 0]] * count)[1].tolist()
+before = [ask(1), ask(1000)]
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.map(ask, [1, 1000]) == before == [ask(1), ask(1000)]
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 
 
 def test_it_loads_no_engine_and_ignores_a_proxy_on_loopback(server):

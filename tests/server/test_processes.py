@@ -4,6 +4,8 @@ import json
 import signal
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -13,7 +15,7 @@ from kdstore.v1 import kdstore_pb2 as pb
 from kdstore_client import connect
 from kdstore_server import port
 from serving import COMMAND, environment, serve, wait_for
-from wire import Stream, brute
+from wire import Stream, breaking_relay, brute
 
 POINT = [0.5, 0.4, 0.3]
 
@@ -79,6 +81,15 @@ def test_a_port_stays_claimed_while_no_worker_listens():
             pass
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.1", number))
+
+
+def test_a_client_waits_for_a_server_that_is_starting(server):
+    with ExitStack() as cleanup, ThreadPoolExecutor() as pool:
+        number = cleanup.enter_context(port.claimed("127.0.0.1", 0))
+        connecting = pool.submit(connect, f"127.0.0.1:{number}/small")
+        assert not wait([connecting], timeout=3.5).done
+        cleanup.enter_context(breaking_relay(server.address, [], number))
+        assert len(connecting.result()) == 500
 
 
 def test_a_bad_file_or_name_stops_the_start(site, tmp_path):
