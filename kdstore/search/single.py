@@ -17,6 +17,7 @@ from kdstore.storage.reader import open_store
 from kdstore.storage.sink import save
 from kdstore.storage.store import Store
 from kdstore.storage.verify import check_checksums
+from kdstore.threads import for_spans
 
 
 class TreeIndex(LocalIndex):
@@ -64,7 +65,12 @@ class TreeIndex(LocalIndex):
             record = tree.store.arrays["source_rows"].searchsorted(int(row), "right") - 1
             wanted = wanted._replace(after=(measure, float(record)))
         distances, records = tree.nearest(points, search, wanted)
-        return distances, tree.store.rows_of(records)
+
+        def to_rows(start: int, stop: int) -> None:
+            records[start:stop] = tree.store.rows_of(records[start:stop])
+
+        for_spans(to_rows, len(records), search.threads, 2**14)  # a cache miss each, so worth sharing
+        return distances, records
 
     def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
         return self.tree.count(points, bounds, search)

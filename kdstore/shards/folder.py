@@ -101,12 +101,21 @@ def _sweep(folder: Path) -> None:
         if match := _OURS.fullmatch(path.name):
             builds[match[1]].append(path)
     for build, paths in builds.items():
-        lock_path = _lock_path(folder, build)
         # A manifest that cannot be read may yet be restored, so it keeps everything.
-        with suppress(OSError, StorageError), lock_path.open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # Only under the lock: until then, its builder could publish it.
-            if not (folder / NAME).exists() or read_manifest(folder).build != build:
-                for path in {*paths} - {lock_path}:
-                    shutil.rmtree(path) if path.suffix == ".scratch" else path.unlink(missing_ok=True)
-                lock_path.unlink()
+        with suppress(OSError, StorageError):
+            if not _is_published(folder, build):
+                _remove(folder, build, paths)
+
+
+def _is_published(folder: Path, build: str) -> bool:
+    return (folder / NAME).exists() and read_manifest(folder).build == build
+
+
+def _remove(folder: Path, build: str, paths: list[Path]) -> None:
+    lock_path = _lock_path(folder, build)
+    with lock_path.open("ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not _is_published(folder, build):  # again: until now, its builder could have published it
+            for path in {*paths} - {lock_path}:
+                shutil.rmtree(path) if path.suffix == ".scratch" else path.unlink(missing_ok=True)
+            lock_path.unlink()

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
+from kdstore.kernels.batch import AHEAD
 from kdstore.kernels.jit import at, inline, kernel
 from kdstore.kernels.metrics import Metric
-from kdstore.kernels.vector import at_most, below, choose, equal, least, lowest_bit
+from kdstore.kernels.vector import at_most, below, choose, equal, least, lowest_bit, prefetch
 from kdstore.shape import FAN
 
 
@@ -89,6 +90,10 @@ def place_hits(
 ) -> None:
     """Give queries their first lists, and lower the bound of those that are full."""
     for turn in range(start, stop):
+        first, end = span_of(into, queries[at(min(turn + AHEAD, stop - 1))])
+        for place in (first, end - 1):
+            prefetch(into.measures, place)
+            prefetch(into.rows, place)
         query = queries[at(turn)]
         (first, end), (source, source_end) = span_of(into, query), span_of(found, turn)
         for rank in range(source_end - source):
