@@ -13,6 +13,7 @@ import kdstore
 from kdstore.checks import PointError
 from kdstore.errors import UnavailableError, UsageError
 from kdstore_client import connect
+from serving import serve, wait_for
 from wire import breaking_relay, brute
 
 QUERIES = np.random.default_rng(2).random((150_000, 3))  # more than one request holds
@@ -100,11 +101,27 @@ def test_a_bad_point_is_numbered_within_the_whole_batch(server, site, row):
 
 
 def test_replicas_share_calls_and_cover_for_one_that_is_down(server, site):
-    with socket.socket() as down, breaking_relay(server.address, [2000]) as flaky:
+    breaks = [2000, np.inf]
+    with socket.socket() as down, breaking_relay(server.address, breaks) as flaky:
         down.bind(("127.0.0.1", 0))
         remote = connect(f"grpc://localhost:{down.getsockname()[1]},{flaky},{server.address}/small")
-        for query in QUERIES[:100]:
-            assert remote.query(query)[1].tolist() == [brute(site.small, query, 1)[1]]
+
+        def flaky_was_used_and_rejoined():
+            for query in QUERIES[:50]:
+                assert remote.query(query)[1].tolist() == [brute(site.small, query, 1)[1]]
+            return not breaks
+
+        wait_for(flaky_was_used_and_rejoined)
+
+
+def test_replicas_at_different_versions_give_whole_answers(server, site):
+    with serve(f"small={site.folder / 'big.h5'}") as newer:
+        remote = connect([f"{server.url}/small", f"{newer.url}/small"])
+        whole = [kdstore.open(site.folder / name).query(QUERIES)[1] for name in ("small.h5", "big.h5")]
+        for count in (1, len(QUERIES)) * 3:
+            for index in (remote, remote.snapshot()):
+                rows = index.query(QUERIES[:count])[1]
+                assert any(np.array_equal(rows, each[:count]) for each in whole)
 
 
 def test_no_server_and_a_silent_server_are_clear_errors(server):
