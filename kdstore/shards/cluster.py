@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 import psutil
-from distributed import Client, KilledWorker, NannyPlugin, WorkerPlugin, get_worker, wait
+from distributed import Client, KilledWorker, NannyPlugin, WorkerPlugin, get_worker
 from distributed.client import ClosedClientError
 
 from kdstore.building.budget import memory_bytes
@@ -89,7 +89,7 @@ class Cluster(Executor):
     def _result(self, client: Any, future: Any) -> Any:
         while not future.done():
             with suppress(TimeoutError):
-                wait(future, PATIENCE)
+                future.exception(PATIENCE)  # only waits, so a slow transfer cannot time out
                 break
             self._workers(client)
         return future.result()

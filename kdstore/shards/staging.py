@@ -66,7 +66,8 @@ def stage(source: Source, space: Space, scratch: Path, part_bytes: int, executor
         for name, typing in typings.items():
             source.typings[name].merge(typing)
         meter.advance(sum(part.points for part in staged.parts))
-    source.check_skipped()
+    if source.skipped:
+        source.check_skipped()
     return whole
 
 
