@@ -1,6 +1,7 @@
 """A folder of shards, as one index."""
 
 import os
+import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -67,6 +68,7 @@ class ShardSet(LocalIndex):
             name for store in files.stores for name, group in store.groups.items() if store.header.cells[group].nullable
         }
         self._resources.callback(executor.close)
+        weakref.finalize(self, self._resources.close).atexit = False  # Dask closes its own clients then
         if executor.remote:  # a map outlives its file's name, but a worker that joins later needs the name
             hold(folder, manifest.build, self._resources)
 

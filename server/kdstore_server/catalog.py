@@ -28,8 +28,8 @@ def _not_whole(name: str) -> Refusal:
 
 
 class Version:
-    def __init__(self, name: str, index: LocalIndex) -> None:
-        self.name, self.index, self.info = name, index, index.info
+    def __init__(self, name: str, index: LocalIndex, on_cluster: bool) -> None:
+        self.name, self.index, self.info, self.on_cluster = name, index, index.info, on_cluster
         self.replaced = False
         self.quick = False  # whether the last small search was short enough for the event loop
         self.one_point = OnePoint(index)
@@ -66,11 +66,12 @@ class Served:
         return found
 
     def load(self, always_verify: bool = False) -> None:
-        index = kdstore.open(self._path)
+        scheduler = self._settings.scheduler if self._path.is_dir() else None
+        index = kdstore.open(self._path, scheduler)
         if self._settings.verify or always_verify:
             index.verify()
         index.warm()
-        version = Version(self.name, index)
+        version = Version(self.name, index, scheduler is not None)
         if old := self.current:
             self._replaced[old.info.version] = old
         self.current, self._complaint = version, ""
@@ -101,6 +102,8 @@ class Served:
                 trace = not isinstance(error, KdstoreError)
                 log.error("cannot load %s (%s): %s", self.name, outcome, error, exc_info=trace)
             self._complaint = str(error)
+            if self.current and isinstance(error, UnavailableError):  # the cluster's fault, not the file's
+                self._tried = ()
         self._tried_at = time.monotonic()
 
     def _stamp(self) -> tuple[int, ...]:

@@ -60,7 +60,7 @@ class Job:
         finally:
             version.check()  # an overwrite also explains any error
         if self._small:
-            version.quick = time.perf_counter() - began < _QUICK_SECONDS
+            version.quick = not version.on_cluster and time.perf_counter() - began < _QUICK_SECONDS
         if reply is None:
             return None
         header = reply.header

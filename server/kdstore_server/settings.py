@@ -29,6 +29,7 @@ class Settings:
     grace: float
     verify: bool
     log_format: str
+    scheduler: str | None  # whose workers search the shard sets
     tls: Tls | None
     token: str | None = field(repr=False)
 

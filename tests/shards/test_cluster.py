@@ -16,7 +16,8 @@ import brute
 import kdstore
 from kdstore.errors import DataError, StorageError, UnavailableError
 from kdstore.tables.source import open_source
-from serving import wait_for
+from kdstore_client import connect
+from serving import serve, wait_for
 from twins import assert_twins
 
 POINTS = np.random.default_rng(0).integers(0, 30, (5000, 3)).astype(float)
@@ -112,6 +113,25 @@ def test_a_shard_that_a_worker_misses_is_named(tmp_path, scheduler):
         path.unlink()
         with pytest.raises(StorageError, match=path.name):
             index.query(QUERIES, 10)
+
+
+def test_a_server_searches_on_the_workers_and_follows_a_rebuild(tmp_path, client, scheduler):
+    kdstore.build(POINTS, tmp_path / "set", shards=3)
+    kdstore.build(POINTS, tmp_path / "file.h5")
+    with (
+        serve(tmp_path / "set", tmp_path / "file.h5", "--scheduler", scheduler) as server,
+        connect(f"{server.url}/set") as remote,
+    ):
+        brute.assert_same(remote.query(QUERIES, 10), EXPECTED)
+        assert len(set().union(*mapped_by_workers(client, tmp_path / "set"))) == 3
+        version = kdstore.build(POINTS, tmp_path / "set", shards=2).version
+
+        def has_moved_over():
+            brute.assert_same(remote.query(QUERIES, 10), EXPECTED)
+            return version in server.log
+
+        wait_for(has_moved_over)
+        has_moved_over()
 
 
 class DieOnce(WorkerPlugin):

@@ -19,6 +19,7 @@ def _option(name: str, **options: Any) -> Callable[[Callable[..., Any]], Callabl
 @_option("--listen", default="127.0.0.1:50051", metavar="[HOST:]PORT", help="Where to listen; port 0 picks a free one.")
 @_option("--workers", default=1, type=click.IntRange(1, 1024), help="Processes that share the port.")
 @_option("--threads", type=click.IntRange(1, 1024), help="Search threads per worker; by default they share the cores.")
+@_option("--scheduler", metavar="ADDRESS", help="Search shard sets on this Dask scheduler's workers.")
 @_option("--tls-cert", type=_FILE, help="The server's certificate chain, as PEM.")
 @_option("--tls-key", type=_FILE, help="Its private key, as PEM.")
 @_option("--client-ca", type=_FILE, help="Admit only clients with a certificate from this authority.")
@@ -51,8 +52,10 @@ def serve(indexes: tuple[str, ...], **options: Any) -> None:
         token=settings.load_token(options["token_file"]),
         threads=options["threads"] or max(usable_cores() // options["workers"], 1),
         verify=not options["no_verify"],
-        **{name: options[name] for name in ("workers", "max_streams", "grace", "log_format")},
+        **{name: options[name] for name in ("workers", "max_streams", "grace", "log_format", "scheduler")},
     )
+    if chosen.scheduler and not any(path.is_dir() for path in chosen.indexes.values()):
+        raise click.UsageError("--scheduler searches shard sets, and none is given; build one with --shards")
     if not options["insecure"]:
         chosen.refuse_exposure()
     supervisor.serve(chosen)
