@@ -75,8 +75,10 @@ class _Neighbors(BaseEstimator):
         metric = checks.choice("metric", self.metric, [*METRICS, *_NAMED_P])
         source = ArraySource(points, metric if metric in METRICS else "minkowski")
         names = tuple(getattr(self, "feature_names_in_", ()))
-        if names and len({*map(fold, names), *(columns or ())}) == len(names) + len(columns or ()):
+        if names and len(taken := set(map(fold, names))) == len(names):
             source.coords, source.layout, source.named = names, names, True
+            while columns and taken & columns.keys():
+                columns = {f"{name}_": values for name, values in columns.items()}
         p = self.p if metric == "minkowski" else _NAMED_P.get(metric, 2)
         recipe = Recipe.checked(source, p, scale=self.scale, leaf_size=self.leaf_size, threads=self._threads())
         self.index_ = TreeIndex(build_store(WithCells(source, labels, columns), recipe))

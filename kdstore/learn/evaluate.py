@@ -147,7 +147,7 @@ def evaluate(
 def _test_batches(index: Index, test: Any, labels: Any, options: dict[str, Any]) -> Iterable[tuple[Any, Any]]:
     if labels is not None:
         return [(test, cells_to_arrow("labels", labels))]
-    if isinstance(test, np.ndarray):
+    if not hasattr(test, "columns") and np.asarray(test, object).ndim == 2:
         raise UsageError("an array of test points needs their labels; give those too")
     options = {"label": True, **options}
     return ((batch.points, batch.labels) for batch in read_queries(test, index.info, **options))

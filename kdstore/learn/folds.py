@@ -41,7 +41,7 @@ def assign_folds(codes: Ints, folds: int | None, holdout: float | None, seed: in
             raise UsageError(f"{folds} folds are more than the {count:,} labelled points; lower folds")
         assigned[by_class] = np.arange(count) % folds
     else:
-        if not isinstance(holdout, int | float) or not 0 < holdout <= MAX_HOLDOUT:
+        if not isinstance(holdout, int | float | np.floating) or not 0 < holdout <= MAX_HOLDOUT:
             raise UsageError(f"holdout must be a share above 0 and up to {MAX_HOLDOUT}, such as 0.2, not {holdout!r}")
         held = max(1, min(round(holdout * count), count - 1))
         assigned[by_class[((np.arange(held) + 0.5) * (count / held)).astype(np.int64)]] = 0

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST = {"k": 1000, "depth": 16, "sample": 1_000_000}
+MOST_VALUES = 2**25  # coordinates of the sample, all of which are read
 OTHER = (0.55, 0.55, 0.55)
 
 Entries = list[tuple[Any, str]]  # of a legend
@@ -52,6 +53,7 @@ def plot(
     for name, value, least in (("k", k, 1), ("depth", depth, 0), ("sample", sample, 1)):
         if checks.whole_number(name, value, least) > MOST[name]:
             raise LimitError(f"a picture takes a {name} of up to {MOST[name]:,}; lower it")
+    sample = min(sample, MOST_VALUES // index.dimensions)
     info, chosen, marked = index.info, chosen_axes(index.info, axes), None
     p = info.p if p is None else checks.minkowski_p(p, info.metric)
     if point is not None:
@@ -65,7 +67,7 @@ def plot(
     palette = _Palette(index, view.rows)
     entries = _draw_points(canvas, index, view, palette)
     if regions:
-        grid = view.grid()
+        grid = view.grid(k)
         vote = index.classify(grid.reshape(-1, info.dimensions), k, weights=weights, ties=ties, p=p, threads=threads)
         pixels = 1 - 0.2 * (1 - palette.colours(vote.codes.reshape(grid.shape[:2])))
         canvas.imshow(pixels, extent=view.extent, origin="lower", interpolation="nearest")
@@ -148,7 +150,9 @@ def _draw_query(canvas: "Axes", index: LocalIndex, view: View, marked: Floats, p
 
 def _frame(canvas: "Axes", index: LocalIndex, view: View) -> None:
     info, (width, height) = index.info, view.high - view.low
-    across, up = (shown(info.coords[axis]) if info.named else f"column {info.coords[axis]}" for axis in view.axes)
+    across, up = (
+        "column " * (not info.named and info.coords[axis].isdigit()) + shown(info.coords[axis]) for axis in view.axes
+    )
     canvas.set_xlabel(across, **LITERAL)
     canvas.set_ylabel(up, **LITERAL)
     true_to_shape = info.scale is None and 1 / 4 < width / height < 4  # so that a circle looks like one

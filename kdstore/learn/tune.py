@@ -100,14 +100,16 @@ def _each(values: Any) -> list[Any]:
 
 
 def _correct_by_k(trial: Trial, weights: str, ties: str, threads: int | None) -> Ints:
-    # Until a point's first neighbour of another class, no rule can vote wrongly: most points need no count.
-    agreeing = np.logical_and.accumulate(trial.codes == trial.truth[:, None], axis=1).sum(axis=1)
-    correct = np.empty(trial.codes.shape[1], np.int64)
+    agreeing = np.ascontiguousarray((trial.codes == trial.truth[:, None]).cumsum(axis=1, dtype=np.int16).T)
+    correct = np.empty(len(agreeing), np.int64)
 
     def score(k: int) -> None:
-        open_ = np.flatnonzero(agreeing < k)
-        winners = vote(trial.distances[open_, :k], trial.codes[open_, :k], weights, ties).codes
-        correct[k - 1] = len(agreeing) - np.count_nonzero(winners != trial.truth[open_])
+        # Most points need no count: their own class has enough neighbours to win under any tie rule, or none.
+        own = agreeing[k - 1]
+        sure = own > k // 2 if weights == "uniform" else own == k
+        contested = np.flatnonzero(~sure & (own > 0))
+        winners = vote(trial.distances[contested, :k], trial.codes[contested, :k], weights, ties).codes
+        correct[k - 1] = np.count_nonzero(sure) + np.count_nonzero(winners == trial.truth[contested])
 
     for_each(score, range(len(correct), 0, -1), threads)
     return correct

@@ -14,7 +14,7 @@ from kdstore.search.local import LocalIndex
 
 MARGIN = 0.04
 ZOOM_FROM = 60  # a query's neighbours that span less of the data than one part in this many would be a dot
-ZOOM_SPAN = 8  # times their span
+ZOOM_SPAN = 5  # times their span
 
 
 def chosen_axes(info: IndexInfo, names: Sequence[str | int] | None) -> list[int]:
@@ -34,6 +34,14 @@ def placed(index: LocalIndex, points: Floats) -> Floats:
     return points if index.info.period is None else index.space.to_tree(points, "point")
 
 
+def _sampled(index: LocalIndex, sample: int) -> Ints:
+    """The same rows each time. Spare ones make up for those that the build skipped."""
+    count = min(index.row_count, (sample + 50) * index.row_count // len(index))
+    rows = np.random.default_rng(0).choice(index.row_count, count, replace=False)
+    present = index.coordinates(rows)[1]
+    return np.sort((rows if present is None else rows[present])[:sample])
+
+
 @dataclass(frozen=True)
 class View:
     axes: list[int]
@@ -47,19 +55,17 @@ class View:
     @classmethod
     def of(cls, index: LocalIndex, axes: list[int], sample: int, marked: Floats | None, p: float | None) -> "View":
         """`marked` is a query and then its neighbours, all of which are to be in view."""
-        count = min(index.row_count, math.ceil(sample * index.row_count / len(index)))
-        rows = np.sort(np.random.default_rng(0).choice(index.row_count, count, replace=False))
-        points, present = index.coordinates(rows)
-        rows, points = (rows, points) if present is None else (rows[present], points[present])
-        points = placed(index, points)
+        rows = _sampled(index, sample)
+        points = placed(index, index.coordinates(rows)[0])
         spanned = (points if marked is None else np.concatenate([points, marked]))[:, axes]
         low, high, zoomed = spanned.min(axis=0), spanned.max(axis=0), False
         size = np.where(high > low, high - low, np.maximum(np.abs(low) * 1e-6, 1))
         low, high = low - MARGIN * size, high + MARGIN * size
         if marked is not None:
-            share = (2 * np.abs(marked - marked[0])[:, axes] / size).max()
-            if zoomed := bool(1e-9 < share < 1 / ZOOM_FROM):
-                low, high = (marked[0, axes] + side * ZOOM_SPAN * share * size / 2 for side in (-1, 1))
+            unit = np.array(index.space.width or [1.0] * index.dimensions)[axes]
+            reach = unit * (np.abs(marked - marked[0])[:, axes] / unit).max()
+            if zoomed := bool(1e-12 < (2 * reach / size).max() < 1 / ZOOM_FROM):
+                low, high = marked[0, axes] - ZOOM_SPAN * reach, marked[0, axes] + ZOOM_SPAN * reach
                 rows = index.query(marked[0], min(sample, len(index)), p=p)[1][0]
                 points = placed(index, index.coordinates(rows)[0])
                 inside = ((points[:, axes] >= low) & (points[:, axes] <= high)).all(axis=1)
@@ -73,10 +79,10 @@ class View:
     def extent(self) -> tuple[float, float, float, float]:
         return self.low[0], self.high[0], self.low[1], self.high[1]
 
-    def grid(self) -> Floats:
-        """(up, across, dimensions) the centres of pixels. Searches cost more in more dimensions, so those get fewer."""
+    def grid(self, k: int = 1) -> Floats:
+        """(up, across, dimensions) the centres of pixels. Fewer where a search for k neighbours costs more."""
         dimensions = len(self.anchor)
-        side = 600 if dimensions <= 4 else min(200, math.isqrt(2**23 // dimensions))
+        side = min(600 if dimensions <= 4 else 200, math.isqrt(2**23 // max(k // 4, dimensions)))
         steps = self.low + (np.arange(side)[:, None] + 0.5) / side * (self.high - self.low)
         grid = np.tile(self.anchor, (side, side, 1))
         grid[:, :, self.axes[0]], grid[:, :, self.axes[1]] = np.meshgrid(*steps.T)

@@ -106,7 +106,7 @@ def test_many_classes_make_no_dense_matrix():
         ((), {"p": 0.5}, UsageError, "from 1"),
         ((), {"weights": "heavy"}, UsageError, "uniform, distance"),
         ((), {"label": "y"}, UsageError, "test file"),
-        ((np.array(LINE),), {}, UsageError, "labels"),
+        ((LINE,), {}, UsageError, "labels"),
         ((None, [1, 2, 3]), {}, UsageError, "test points"),
         ((LINE, [1, 2]), {}, DataError, "2 labels for 3"),
         ((LINE, [None] * 3), {}, DataError, "nothing to score"),

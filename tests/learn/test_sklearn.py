@@ -71,6 +71,11 @@ def test_a_saved_index_keeps_scaling_names_and_answers(tmp_path):
     np.testing.assert_allclose(kdstore.open(tmp_path / "r.h5").regress(reordered, "target"), piped.predict(queries))
 
 
+def test_a_feature_may_be_named_target():
+    fitted = KNeighborsRegressor().fit(pd.DataFrame(POINTS[:, :2], columns=["Target", "b"]), TARGETS[:, 0])
+    assert list(fitted.index_.info.kinds) == ["Target", "b", "target_"]
+
+
 @pytest.mark.parametrize("name", ["n_neighbors", "weights", "algorithm", "leaf_size", "p", "metric", "n_jobs", "ties"])
 def test_fit_refuses_a_bad_parameter(name):
     with pytest.raises(ValueError, match=f"^{name} must be"):

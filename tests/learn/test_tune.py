@@ -50,6 +50,13 @@ def test_agrees_with_evaluate_where_labels_are_missing():
         assert score.accuracy == evaluate(index, k=score.k, weights=score.weights, ties="nearest").accuracy
 
 
+def test_a_shard_set_scores_as_one_tree_does(tmp_path):
+    points, labels = blobs(300)
+    whole, shards = kdstore.build(points, labels=labels), kdstore.build(points, tmp_path / "s", labels=labels, shards=3)
+    assert tune(shards, 5, folds=3) == tune(whole, 5, folds=3)
+    assert evaluate(shards).mistakes == evaluate(whole).mistakes
+
+
 def test_folds_follow_the_seed_and_spread_each_class():
     codes = np.repeat([0, 1, -1, 2], [50, 10, 7, 5])
     first, again, other = (assign_folds(codes, 5, None, seed) for seed in (1, 1, 2))
