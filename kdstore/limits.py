@@ -10,6 +10,7 @@ MAX_RESULTS = 2**28  # neighbours in one in-memory result: 4 GiB of distances an
 LARGEST_COORDINATE = 1e150
 SMALLEST_COORDINATE = 1e-135
 
+EARTH_RADIUS = 6_371_008.8  # metres
 DEFAULT_LEAF_SIZE = 32
 PIECE_HITS = 2**20  # hits in one piece of a streamed result
 

@@ -12,9 +12,8 @@ from kdstore import checks
 from kdstore.arrays import Array, Floats
 from kdstore.errors import UsageError
 from kdstore.kernels import moments, units
-from kdstore.limits import LARGEST_COORDINATE, METRICS, SCALES
+from kdstore.limits import EARTH_RADIUS, LARGEST_COORDINATE, METRICS, SCALES
 
-EARTH_RADIUS = 6_371_008.8  # metres
 _UNITS = {"geo": EARTH_RADIUS, "sky": 180 / math.pi, "cosine": units.HALF}
 
 
