@@ -56,6 +56,17 @@ def file_size(item: Any) -> int:
         return path.stat().st_size if path else 0
 
 
+def expected_total(inputs: list[Any], first: Table) -> int | None:
+    """An estimate of the rows in all the inputs, from those in the first."""
+    sizes = [max(1, file_size(item)) for item in inputs]
+    return first.expected_rows and first.expected_rows * sum(sizes) // sizes[0]
+
+
+def is_hdf5(path: Path) -> bool:
+    with storage_errors(f"read {path}"), path.open("rb") as file:
+        return bool(re.match(_SIGNATURES["hdf5"], file.read(8)))
+
+
 @contextmanager
 def open_table(item: Any, options: ReadOptions) -> Iterator[Table]:
     """`item` is a path, "-", a data frame or an Arrow table."""

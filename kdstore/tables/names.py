@@ -117,6 +117,6 @@ def unique_names(header: Iterable[str]) -> tuple[str, ...]:
     return tuple(names.values())
 
 
-def listed(names: Iterable[str], most: int = 12) -> str:
+def listed(names: Iterable[object], most: int = 12) -> str:
     shown = [f"{name!r:.60}" for name in names]
     return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], "...", shown[-1]])

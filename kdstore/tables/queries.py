@@ -15,7 +15,7 @@ from kdstore.info import IndexInfo, fold
 from kdstore.tables import names as naming
 from kdstore.tables.arrow import from_numpy, is_text
 from kdstore.tables.cells import Typing, cells_of, numbers_of, trimmed
-from kdstore.tables.formats import inputs_of, open_table
+from kdstore.tables.formats import expected_total, inputs_of, open_table
 from kdstore.tables.names import Columns, find_column, find_columns, listed
 from kdstore.tables.options import ReadOptions
 from kdstore.tables.points import Skipped, good_rows, matrix_of
@@ -31,6 +31,7 @@ class Queries:
     labels: Any = None  # Arrow, in the type of the index's labels where every cell allows it; null for an empty cell
     radii: Floats | None = None
     decimal: str = "."
+    expected_rows: int | None = None  # an estimate for the whole input
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -40,7 +41,8 @@ class Queries:
             return None if values is None else values[start:stop]
 
         columns = {name: cut(cells) for name, cells in self.columns.items()}
-        return Queries(cut(self.points), cut(self.numbers), columns, cut(self.labels), cut(self.radii), self.decimal)
+        arrays = {name: cut(getattr(self, name)) for name in ("points", "numbers", "labels", "radii")}
+        return replace(self, columns=columns, **arrays)
 
 
 def read_queries(
@@ -59,14 +61,15 @@ def read_queries(
     `label` names the column of true labels, or is True for the one that matches the index's. `radius` names a
     column of radii. With `skipped`, bad rows are counted there and left out.
     """
-    options, start = ReadOptions.of(read_options), 0
+    options, inputs, start, expected = ReadOptions.of(read_options), inputs_of(data), 0, None
     first: Roles | None = None
-    for item in inputs_of(data):
+    for item in inputs:
         with open_table(item, options) as table:
             if table.sample is None:
                 first = first or (_layout_of(table) if table.names else None)
                 continue
-            first = first if first and start else _layout_of(table)
+            if first is None or not start:
+                first, expected = _layout_of(table), expected_total(inputs, table)
             own = dict(zip(first.layout, first.positions_in(table), strict=True)) if with_columns else {}
             target = None if label is False else _label_column(table, info, label)
             reach = [] if radius is None else [find_column(table.names, radius, table.name)]
@@ -84,6 +87,7 @@ def read_queries(
                     None if target is None else _labels(cells_of(chunk, target, good), info, chunk.decimal),
                     values[:, -1] if reach else None,
                     chunk.decimal,
+                    expected,
                 )
                 start += len(chunk)
     if not start:

@@ -11,7 +11,7 @@ from kdstore.arrays import Ints
 from kdstore.errors import DataError, UsageError
 from kdstore.limits import METRICS
 from kdstore.source import Batch, Source
-from kdstore.tables.formats import file_size, inputs_of, locate, open_table
+from kdstore.tables.formats import expected_total, inputs_of, locate, open_table
 from kdstore.tables.names import Columns
 from kdstore.tables.options import ReadOptions
 from kdstore.tables.overlap import overlapped
@@ -69,9 +69,7 @@ class TableSource(Source):
         self._spent = False
         if self._is_single(self._first) and all(map(self._is_single_file, inputs[1:])):
             self.dtype = "float32"
-        if self._first.expected_rows is not None:
-            sizes = [max(1, file_size(item)) for item in inputs]
-            self.expected_rows = self._first.expected_rows * sum(sizes) // sizes[0]
+        self.expected_rows = expected_total(inputs, self._first)
 
     def batches(self) -> Iterator[Batch]:
         if self._spent:

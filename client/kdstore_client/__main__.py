@@ -1,0 +1,3 @@
+from kdstore_client.cli import main
+
+main(prog_name="kdstore")

@@ -1,0 +1,90 @@
+"""kdstore build."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import kdstore
+from kdstore.errors import UsageError
+from kdstore.limits import DEFAULT_LEAF_SIZE, METRICS, SCALES, SPLITS
+from kdstore_client.commands.options import Numbers, grouped, read_options, skip_option, threads_option
+from kdstore_client.commands.questions import report_skipped
+from kdstore_client.commands.terminal import counted, progress_bar, say
+
+if TYPE_CHECKING:
+    from kdstore.source import Source
+
+role_options = grouped(
+    "roles",
+    dict,
+    click.option("--coords", metavar="A,B,C", help="Default: x,y,z, or latitude and longitude, or every number."),
+    click.option("--label", metavar="COLUMN|none", help="Default: a column named like one, or the only text."),
+    click.option("--keep", metavar="all|none|A,B", default="all", help="Other columns to store. Default: all."),
+    click.option("--metric", type=click.Choice(METRICS), help="Default: minkowski, or geo or sky by the names."),
+    skip_option,
+)
+tree_options = grouped(
+    "tree",
+    dict,
+    click.option("-p", "--p", type=float, default=2, show_default=True, help="Minkowski p, from 1 to inf."),
+    click.option("--period", metavar="1,2,3", type=Numbers(), help="A periodic box: one size, or one for each axis."),
+    click.option("--scale", type=click.Choice(SCALES), help="Scale each axis, and every query alike."),
+    click.option("--split", type=click.Choice(SPLITS), default="spread", show_default=True, help="The axis to cut."),
+    click.option("--leaf-size", metavar="N", default=DEFAULT_LEAF_SIZE, show_default=True, help="Points in a leaf."),
+    click.option("--memory", metavar="SIZE", help="Such as 512MB; a larger build works through scratch files."),
+    threads_option,
+)
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="INDEX", required=True, help="The index to write.")
+@role_options
+@tree_options
+@read_options
+def build(
+    data: Sequence[str], output: str, roles: dict[str, Any], tree: dict[str, Any], reading: dict[str, Any]
+) -> None:
+    """Build an index from one or more files.
+
+    DATA is delimited text, JSON Lines, Parquet, xlsx, .npy, .npz, FILE.h5:/dataset, LAS, LAZ or PLY, or '-' for
+    standard input. A column is given by its name, its number from 1, or 'last'.
+
+    \b
+    Examples:
+      kdstore build iris.data -o iris.h5
+      kdstore build wine.data -o wine.h5 --label 1 --scale standard
+      kdstore build tiles/*.laz -o survey.h5 --keep intensity --memory 1GB
+    """
+    from kdstore.tables.source import open_source
+
+    if output == "-":
+        raise UsageError("an index cannot go to standard output; give -o FILE")
+    if tree["period"] and len(tree["period"]) == 1:
+        tree["period"] = tree["period"][0]
+    started = time.monotonic()
+    source = open_source(data, **roles, **reading)
+    with source.resources:
+        say(*_roles(source))
+        with progress_bar() as progress, kdstore.build(source, output, progress=progress, **tree) as index:
+            info = index.info
+    report_skipped(source.skipped)
+    classes = f", {info.class_count:,} class{'es' * (info.class_count != 1)}" * (info.label is not None)
+    size = Path(output).stat().st_size / 1e6
+    say(f"Built {output}: {counted(info.points, 'point')}{classes}, {size:,.1f} MB, {time.monotonic() - started:.1f} s")
+
+
+def _roles(source: "Source") -> list[str]:
+    from kdstore.tables.names import listed
+
+    used = {*source.coords, source.label, *source.columns}
+    unused = [name for name in source.layout if name not in used]
+    return [
+        f"Coordinates: {listed(source.coords)} ({len(source.coords)}-D, {source.metric})",
+        f"Label: {'none' if source.label is None else listed([source.label])}",
+        *[f"Stored: {listed(source.columns)}"] * bool(source.columns),
+        *[f"Left out: {listed(unused)}"] * bool(unused),
+    ]

@@ -1,0 +1,117 @@
+"""kdstore info and kdstore verify."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import kdstore
+from kdstore.errors import UsageError
+from kdstore.tables.printable import printable
+from kdstore_client.commands.output import Output
+from kdstore_client.commands.target import Target, is_address, target_options
+from kdstore_client.commands.terminal import counted, progress_bar
+
+if TYPE_CHECKING:
+    from kdstore.index import Index
+
+MAX_LISTED_CLASSES = 10_000
+
+
+@click.command()
+@click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", help="Default: table.")
+@click.option("-o", "--output", metavar="FILE", help="Write here instead of to standard output.")
+@click.option("--tree", metavar="DEPTH", type=click.IntRange(0), help="Print an index file's tree to this depth.")
+@target_options
+def info(target: Target, form: str, output: str | None, tree: int | None) -> None:
+    """Describe an index: its size, columns, metric and classes.
+
+    \b
+    Examples:
+      kdstore info grpc://127.0.0.1:50051 --format json
+      kdstore info iris.h5 --tree 2
+    """
+    if tree is not None and target.is_remote:
+        raise UsageError("a server does not show its tree; give the index's path")
+    form = "json" if output and output.endswith(".json") else form
+    with target.open() as index, Output.chosen(output, form).open() as stream:
+        facts = _facts(index)
+        if form == "json":
+            nodes = {} if tree is None else {"tree": list(_nodes(index, tree))}
+            stream.write(json.dumps(facts | nodes, indent=2).encode() + b"\n")
+            return
+        for lines in (_summary(facts), () if tree is None else map(_node_line, _nodes(index, tree))):
+            stream.writelines(f"{printable(line)}\n".encode() for line in lines)
+
+
+@click.command()
+@click.argument("index")
+def verify(index: str) -> None:
+    """Check every byte of an index.
+
+    Names what is damaged, and exits with 1, if anything is.
+
+    \b
+    Example:
+      kdstore verify cities.h5
+    """
+    if is_address(index):
+        raise UsageError("verify reads the index itself; run it where the file is, and give its path")
+    with progress_bar() as progress:
+        kdstore.verify(index, progress=progress)
+    click.echo(printable(f"{index} is sound"))
+
+
+def _facts(index: "Index") -> dict[str, Any]:
+    import numpy as np
+
+    about, classes = index.info, []
+    if about.class_count:
+        classes = index.fetch_classes(np.arange(min(about.class_count, MAX_LISTED_CLASSES))).to_arrow().to_pylist()
+    facts = {"points": about.points, "dimensions": about.dimensions} | asdict(about) | {"classes": classes}
+    return {name: _spelled(value) for name, value in facts.items()}
+
+
+def _spelled(value: Any) -> Any:
+    """JSON has no infinity."""
+    if isinstance(value, list | tuple):
+        return [_spelled(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _summary(facts: dict[str, Any]) -> Iterator[str]:
+    from kdstore.tables.names import listed
+
+    shown = facts | {
+        "points": f"{facts['points']:,}",
+        "row_count": facts["row_count"] != facts["points"] and f"{facts['row_count']:,}",
+        "coords": listed(facts["coords"]),
+        "p": facts["metric"] == "minkowski" and f"{float(facts['p']):g}",
+        "period": ", ".join(map(str, facts["period"] or ())),
+        "label": facts["label"] and f"{facts['label']!r} ({facts['label_kind']})",
+        "columns": ", ".join(f"{name!r} ({kind})" for name, kind in facts["columns"].items()),
+        "classes": facts["classes"] and f"{facts['class_count']:,}: {listed(facts['classes'])}",
+    }
+    for name, value in shown.items():
+        if value and name not in ("label_kind", "class_count", "layout", "named"):
+            yield f"{name.replace('_', ' '):<12}{value}"
+
+
+def _nodes(index: "Index", depth: int) -> Iterator[dict[str, Any]]:
+    from kdstore.outline import cells
+
+    about = index.info
+    axes = [f"scaled {name}" for name in about.coords] if about.scale else list(about.coords)
+    if about.metric != "minkowski":
+        axes = [f"unit vector[{axis}]" for axis in range(max(3, about.dimensions))]
+    for cell in cells(index, depth):
+        axis = None if cell.axis is None else axes[cell.axis]
+        yield {"depth": cell.depth, "points": cell.points, "axis": axis, "value": cell.value}
+
+
+def _node_line(node: dict[str, Any]) -> str:
+    split = "leaf" if node["axis"] is None else f"split on {node['axis']} at {node['value']}"
+    return f"{'  ' * node['depth']}{counted(node['points'], 'point')}, {split}"
