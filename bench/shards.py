@@ -60,9 +60,8 @@ def measure(folder: Path, paths: list[Path], shards: int, queries: Floats, clien
             return ""
         return f"{len(queries) / times[name]:,.0f} ({times['one file'] / times[name]:.0%})"
 
-    for name, (path, _) in ways.items():
-        size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path])) / len(indexes[name])
-        figures = f"{size:.1f}", f"{visits[name]:.3f}", rate(alone, name), rate(together, name)
+    for name, index in indexes.items():
+        figures = f"{index.file_bytes / len(index):.1f}", f"{visits[name]:.3f}", rate(alone, name), rate(together, name)
         yield [name, duration(seconds[name]), *figures, duration(one[name] / 200)]
 
 

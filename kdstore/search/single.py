@@ -35,6 +35,10 @@ class TreeIndex(LocalIndex):
     def store(self) -> Store:
         return self.tree.store
 
+    @property
+    def file_bytes(self) -> int:
+        return len(self.store.file.map) if self.store.file else 0
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the index to a file, atomically."""
         save(self.store, path)

@@ -34,8 +34,15 @@ class Cluster(Executor):
             raise UsageError(f"scheduler takes an address such as tcp://10.0.0.1:8786, not {scheduler!r:.60}")
         self._scheduler, self._lock = scheduler, threading.Lock()
         self._client: Any = None
-        with self._errors():
-            self._connected()
+        self._link: Any = None
+        try:
+            with self._errors():
+                self._connected()
+        except KdstoreError:
+            raise
+        except Exception as error:  # a bad address, TLS that is not set up, workers without kdstore
+            self.close()
+            raise UsageError(f"cannot use {self._address!r} as a Dask scheduler: {error}") from error
 
     def run(self, tasks: Iterable[tuple[int | None, Callable[[], Result]]]) -> Iterator[Result]:
         waiting: deque[Any] = deque()
@@ -71,10 +78,11 @@ class Cluster(Executor):
         with self._lock:
             if self._client is None or self._client.status == "closed":
                 given = self._scheduler
-                client = given if isinstance(given, Client) else Client(given, set_as_default=False)
-                client.register_plugin(_CountPrivateMemory())
-                client.register_plugin(_SpareMappedWorkers())
-                self._client = client
+                self._client = given if isinstance(given, Client) else _OwnClient(given, set_as_default=False)
+            if self._client.scheduler_comm is not self._link:  # a restarted scheduler has forgotten them
+                self._client.register_plugin(_CountPrivateMemory())
+                self._client.register_plugin(_SpareMappedWorkers())
+                self._link = self._client.scheduler_comm
             return self._client
 
     def _workers(self, client: Any) -> dict[str, int]:
@@ -107,10 +115,15 @@ class Cluster(Executor):
         except (OSError, CancelledError, ClosedClientError) as error:
             cause = str(error).partition("\n")[0]
             raise UnavailableError(f"cannot use the Dask scheduler at {self._address}: {cause}") from error
-        except (ValueError, RuntimeError) as error:
-            if self._client is not None:
-                raise
-            raise UsageError(f"cannot use {self._address!r} as a Dask scheduler: {error}") from error
+
+
+class _OwnClient(Client):
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close()  # or it would hold up the interpreter's exit for a minute
+            raise
 
 
 def _memory_of_a_thread() -> int:

@@ -27,7 +27,6 @@ from kdstore.shards.manifest import Manifest, read_manifest
 from kdstore.shards.places import Places
 from kdstore.shards.router import Router
 from kdstore.shards.shard import Shard, open_member
-from kdstore.storage.store import Store
 from kdstore.storage.verify import check_checksums, check_structure
 
 BOX_ROWS = 2**26  # held at once, over all shards
@@ -43,10 +42,8 @@ class _Files:
         self.class_starts = class_starts(self.shards)
         self.places = Places(folder / manifest.places_name, self.shards)
         self.router = Router(self.shards, executor)
-
-    @property
-    def indexes(self) -> list[Store]:
-        return self.stores if self.classes is None else [*self.stores, self.classes]
+        self.indexes = self.stores if self.classes is None else [*self.stores, self.classes]
+        self.mapped = [self.places.file, *(store.file for store in self.indexes if store.file)]
 
 
 class ShardSet(LocalIndex):
@@ -85,6 +82,10 @@ class ShardSet(LocalIndex):
         return boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
 
     @property
+    def file_bytes(self) -> int:
+        return sum(len(file.map) for file in self.files.mapped)
+
+    @property
     def visits(self) -> int:
         """The shards that queries have been sent to, summed over all queries since the set was opened."""
         return self.files.router.visits
@@ -97,8 +98,7 @@ class ShardSet(LocalIndex):
         self.files.places.verify(progress)
 
     def changed(self) -> bool:
-        files = self.files
-        return files.places.file.changed() or any(store.file and store.file.changed() for store in files.indexes)
+        return any(file.changed() for file in self.files.mapped)
 
     def warm(self) -> None:
         super().warm()

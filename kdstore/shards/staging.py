@@ -66,8 +66,7 @@ def stage(source: Source, space: Space, scratch: Path, part_bytes: int, executor
         for name, typing in typings.items():
             source.typings[name].merge(typing)
         meter.advance(sum(part.points for part in staged.parts))
-    if source.skipped:
-        source.check_skipped()
+    source.check_skipped()
     return whole
 
 

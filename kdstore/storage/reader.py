@@ -1,5 +1,6 @@
 """Opening an index file. h5py only finds the arrays; they are read through one memory map."""
 
+import errno
 import os
 import stat
 from pathlib import Path
@@ -33,6 +34,8 @@ def open_store(path: str | os.PathLike[str], published_as: str | os.PathLike[str
         except KdstoreError:
             raise
         except Exception as error:  # h5py reports damage under many types
+            if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+                raise  # the process is short of something, and the file may be sound
             cause = str(error).partition("\n")[0]
             raise DamagedIndexError(f"{path} is damaged: {cause}; restore it, or build it again") from error
     return Store(header, arrays, mapped)

@@ -80,6 +80,9 @@ class TableSource(Source):
                 self._current = current
                 if len(batch.points):
                     yield batch
+        self.check_skipped()
+
+    def check_skipped(self) -> None:
         if self.skipped and self.skipped.count == self.row_count > 0:
             raise DataError(f"every row is bad; the first: {self.skipped.first}")
 

@@ -152,6 +152,7 @@ def test_a_bad_query_is_named_by_its_row_in_the_batch(tmp_path):
         ([1, 2], {"scheduler": "127.0.0.1:1"}, UsageError, "--shards"),
         ([1, 2], {"shards": 2, "scheduler": 7}, UsageError, "takes an address"),
         ([1, 2], {"shards": 2, "scheduler": "nonsense://127.0.0.1:1"}, UsageError, "as a Dask scheduler"),
+        ([1, 2], {"shards": 2, "scheduler": "tls://127.0.0.1:1"}, UsageError, "TLS configuration"),
         ([], {"shards": 2}, DataError, "no points"),
         ([1, 2, np.inf], {"shards": 2}, DataError, "point row 2, column 0 is inf"),
         ([[1, 2], [0, 0]], {"shards": 2, "metric": "cosine"}, DataError, "row 1 is a zero vector"),

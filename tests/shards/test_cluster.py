@@ -1,5 +1,6 @@
 """Building and searching on a real cluster of two worker processes."""
 
+import json
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ import dask
 import numpy as np
 import psutil
 import pytest
+from click.testing import CliRunner
 from distributed import Client, LocalCluster, WorkerPlugin, get_worker
 
 import brute
@@ -17,6 +19,7 @@ import kdstore
 from kdstore.errors import DataError, StorageError, UnavailableError
 from kdstore.tables.source import open_source
 from kdstore_client import connect
+from kdstore_client.cli import main
 from serving import serve, wait_for
 from twins import assert_twins
 
@@ -86,6 +89,32 @@ def test_a_workers_complaint_reaches_the_caller(tables, scheduler):
     with pytest.raises(DataError, match="every row is bad"):
         kdstore.build(["bad.csv"] * 2, "set", coords="x,y", skip_bad_rows=True, shards=3, scheduler=scheduler)
     assert not Path("set").exists()
+
+
+def test_commands_take_a_set_like_one_file(tables, scheduler):
+    def run(line, code=0):
+        result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result.stderr if code else result.stdout
+
+    data = f"{' '.join(tables)} --coords x,y --skip-bad-rows"
+    run(f"build {data} -o one.h5")
+    run(f"build {data} -o set --shards 3 --scheduler {scheduler}")
+    for line in (
+        "query {} b.csv -k 3",
+        "query {} --self --where code=007",
+        "classify {} b.csv --probabilities",
+        "regress {} b.csv --column height",
+        "radius {} b.csv -r 4",
+        "count {} b.csv -r 30",
+        "box {} --low 10,10 --high 60,60",
+    ):
+        expected = run(line.format("one.h5"))
+        assert expected.count("\n") > 100
+        assert run(line.format("set")) == run(line.format(f"set --scheduler {scheduler}")) == expected
+    assert json.loads(run("info set --format json"))["shards"] == 3
+    assert "would be lost" in run("query set b.csv -o set/manifest.json", 2)
+    assert "is sound" in run("verify set")
 
 
 def mapped_by_workers(client, folder):

@@ -1,12 +1,14 @@
 """A set's folder: what a build replaces, keeps and cleans up, and what damage is reported as."""
 
 import json
+import resource
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 
 import kdstore
@@ -137,6 +139,18 @@ def test_a_bad_manifest_is_named(tmp_path, change, error):
     if error is DamagedIndexError:
         build(tmp_path)
         assert len(builds_in(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("spare", [4, 5])
+def test_too_many_open_files_is_not_damage(tmp_path, spare):
+    build(tmp_path, shards=40).close()
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + spare, limits[1]))
+    try:
+        with pytest.raises(StorageError, match=r"cannot open .*: Too many open files"):
+            kdstore.open(tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_a_set_can_be_moved(tmp_path):

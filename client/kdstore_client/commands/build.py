@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,7 +9,14 @@ import click
 import kdstore
 from kdstore.errors import UsageError
 from kdstore.limits import DEFAULT_LEAF_SIZE, METRICS, SCALES, SPLITS
-from kdstore_client.commands.options import Numbers, grouped, read_options, skip_option, threads_option
+from kdstore_client.commands.options import (
+    Numbers,
+    grouped,
+    read_options,
+    scheduler_option,
+    skip_option,
+    threads_option,
+)
 from kdstore_client.commands.questions import report_skipped
 from kdstore_client.commands.terminal import counted, progress_bar, say
 
@@ -36,6 +42,10 @@ tree_options = grouped(
     click.option("--leaf-size", metavar="N", default=DEFAULT_LEAF_SIZE, show_default=True, help="Points in a leaf."),
     click.option("--memory", metavar="SIZE", help="Such as 512MB; a larger build works through scratch files."),
     threads_option,
+    click.option(
+        "--shards", metavar="N", type=click.IntRange(1), help="Make INDEX a folder of N files that act as one."
+    ),
+    scheduler_option,
 )
 
 
@@ -58,6 +68,7 @@ def build(
       kdstore build iris.data -o iris.h5
       kdstore build wine.data -o wine.h5 --label 1 --scale standard
       kdstore build tiles/*.laz -o survey.h5 --keep intensity --memory 1GB
+      kdstore build tiles/*.laz -o survey --shards 8 --scheduler tcp://10.0.0.1:8786
     """
     from kdstore.tables.source import open_source
 
@@ -70,10 +81,9 @@ def build(
     with source.resources:
         say(*_roles(source))
         with progress_bar() as progress, kdstore.build(source, output, progress=progress, **tree) as index:
-            info = index.info
+            info, size = index.info, index.file_bytes / 1e6
     report_skipped(source.skipped)
     classes = f", {info.class_count:,} class{'es' * (info.class_count != 1)}" * (info.label is not None)
-    size = Path(output).stat().st_size / 1e6
     say(f"Built {output}: {counted(info.points, 'point')}{classes}, {size:,.1f} MB, {time.monotonic() - started:.1f} s")
 
 

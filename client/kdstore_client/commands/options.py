@@ -57,6 +57,9 @@ p_option = click.option("-p", "--p", type=float, help="Minkowski p, from 1 to in
 threads_option = click.option(
     "--threads", metavar="N", type=click.IntRange(1), help="For local work. Default: every core."
 )
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="For a shard set: do the work on this Dask scheduler's workers."
+)
 where_option = click.option(
     "--where",
     metavar="TEST",

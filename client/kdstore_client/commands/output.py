@@ -44,7 +44,8 @@ class Output:
         if self.path is None or not self.path.is_file():
             return
         files = (locate(item)[0] for item in inputs)
-        if is_hdf5(self.path) or any(file and file.exists() and file.samefile(self.path) for file in files):
+        is_index = is_hdf5(self.path) or self.path.name == "manifest.json"
+        if is_index or any(file and file.exists() and file.samefile(self.path) for file in files):
             raise UsageError(f"{self.path} is an index or an input, and would be lost; choose another -o FILE")
 
     def write(self, batches: Iterable[dict[str, Any]]) -> None:

@@ -12,7 +12,7 @@ import click
 import kdstore
 from kdstore.errors import UsageError
 from kdstore_client import connect
-from kdstore_client.commands.options import grouped
+from kdstore_client.commands.options import grouped, scheduler_option
 
 if TYPE_CHECKING:
     from kdstore.index import Index
@@ -32,6 +32,7 @@ class Target:
     cert: str | None
     key: str | None
     timeout: float
+    scheduler: str | None
 
     @property
     def is_remote(self) -> bool:
@@ -44,6 +45,8 @@ class Target:
             yield version
 
     def _connect(self) -> "Index":
+        if self.scheduler:
+            raise UsageError("a server has its own scheduler; give --scheduler to kdstore serve")
         token = None
         if self.token_file and not (token := Path(self.token_file).read_text(errors="replace").strip()):
             raise UsageError(f"{self.token_file} is empty; it should hold the server's token")
@@ -52,13 +55,14 @@ class Target:
     def _map(self) -> "Index":
         if re.fullmatch(r"\w+://.*|[^/]+:\d+", self.target) and not Path(self.target).exists():
             raise UsageError(f"there is no file {self.target}; a server is written grpc://HOST:PORT[/NAME]")
-        return kdstore.open(self.target)
+        return kdstore.open(self.target, self.scheduler)
 
 
 target_options = grouped(
     "target",
     Target,
     click.argument("target"),
+    scheduler_option,
     click.option(
         "--token-file", type=_FILE, envvar="KDSTORE_TOKEN_FILE", help="A server's token; or set KDSTORE_TOKEN."
     ),
