@@ -1,0 +1,100 @@
+"""kdstore tune."""
+
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kdstore.errors import UsageError
+from kdstore.limits import WEIGHTS
+from kdstore_client.commands.options import Numbers, threads_option, ties_option
+from kdstore_client.commands.output import Output, output_options
+from kdstore_client.commands.target import Target, target_options
+from kdstore_client.commands.terminal import progress_bar, say
+
+if TYPE_CHECKING:
+    from kdstore.learn.tune import Score, Tuning
+
+
+@click.command()
+@click.option("-k", "--max-k", metavar="K", type=click.IntRange(1), default=25, show_default=True, help="The last k.")
+@click.option("-p", "--p", metavar="1,2,inf", type=Numbers(), multiple=True, help="Default: the index's p.")
+@click.option("--weights", metavar="uniform,distance", multiple=True, help="Default: both.")
+@ties_option
+@click.option("--folds", metavar="N", type=click.IntRange(2), help="N-fold cross-validation, not leave-one-out.")
+@click.option("--holdout", metavar="SHARE", type=float, help="Test this share, such as 0.2, against the rest.")
+@click.option("--seed", metavar="N", type=click.IntRange(0), default=0, show_default=True, help="Of those splits.")
+@click.option("--plot", metavar="FILE", help="Also draw the curves, as .png or .svg.")
+@threads_option
+@output_options
+@target_options
+def tune(
+    target: Target,
+    p: tuple[tuple[float, ...], ...],
+    weights: tuple[str, ...],
+    plot: str | None,
+    output: Output,
+    **options: Any,
+) -> None:
+    """Find the best k, p and weighting.
+
+    Scores every k up to a bound on the index's own points, and prints the accuracies and the best choice.
+
+    \b
+    Examples:
+      kdstore tune wine.h5
+      kdstore tune letters.h5 -k 15 -p 1,2,inf --folds 5 --plot curves.png
+    """
+    from kdstore.learn.figures import picture_format, plot_tuning, save_figure
+    from kdstore.learn.tune import tune as run
+
+    output.protect()
+    if plot is not None:
+        picture_format(plot)
+        if output.path and output.path.resolve() == Path(plot).resolve():
+            raise UsageError(f"the table and the picture would both go to {plot}; give each its own file")
+    powers = [power for listed in p for power in listed] or None
+    weightings = [name.strip() for listed in weights for name in listed.split(",")] or WEIGHTS
+    with target.open() as index, progress_bar() as progress:
+        tuning = run(index, p=powers, weights=weightings, progress=progress, **options)
+    _write(tuning, output)
+    if plot is not None:
+        save_figure(plot_tuning(tuning), plot)
+
+
+def _write(tuning: "Tuning", output: Output) -> None:
+    import numpy as np
+
+    from kdstore.tables.arrow import from_numpy, texts
+    from kdstore.tables.writers import write_table
+
+    best, scores = tuning.best, tuning.scores
+    verdict = (
+        f"best: -k {best.k} -p {best.p:g} --weights {best.weights}, "
+        f"accuracy {best.accuracy:.2%} ({best.correct:,} of {tuning.total:,}), {tuning.method}"
+    )
+    if output.form in ("json", "jsonl"):
+        records = [_record(score) | {"best": score is best} for score in scores]
+        report = {"best": _record(best), "method": tuning.method, "total": tuning.total, "scores": records}
+        with output.open() as stream:
+            stream.writelines(
+                f"{json.dumps(line)}\n".encode() for line in (records if output.form == "jsonl" else [report])
+            )
+    elif output.form == "table":
+        table = {"k": from_numpy(np.arange(1, scores[-1].k + 1))}
+        for (p, weights), accuracies in tuning.curves.items():
+            table[f"p={p:.12g} {weights}"] = texts([f"{accuracy:7.2%}" for accuracy in accuracies])
+        with output.open() as stream:
+            write_table([table], stream, "table")
+            stream.write(f"\n{verdict}\n".encode())
+    else:
+        columns = dict(zip(best._fields, zip(*scores, strict=True), strict=True))
+        columns["best"] = tuple(score is best for score in scores)
+        output.write([{n: texts(c) if n == "weights" else from_numpy(np.array(c)) for n, c in columns.items()}])
+        say(verdict)
+
+
+def _record(score: "Score") -> dict[str, Any]:
+    return score._asdict() | {"p": "inf" if math.isinf(score.p) else score.p}  # JSON has no infinity
