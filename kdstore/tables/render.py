@@ -77,4 +77,4 @@ def _escaped(cells: Any, escape: Callable[[str], str]) -> Any:
 
 
 def _changed(cells: Any, mask: Any, change: Callable[[Any], Any]) -> Any:
-    return pc.replace_with_mask(cells, mask, change(cells.filter(mask, "drop"))) if mask.true_count else cells
+    return pc.replace_with_mask(cells, mask, change(cells.filter(mask))) if mask.true_count else cells
