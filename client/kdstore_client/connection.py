@@ -169,6 +169,7 @@ class Connection:
         if code == StatusCode.RESOURCE_EXHAUSTED:
             return LimitError(details)
         if code in _BROKEN:
+            details = details.rpartition("last error: ")[2].removeprefix("UNKNOWN: ")
             check = "its certificate" if self.endpoint.tls else "whether it needs grpcs://"
             return UnavailableError(f"cannot reach {self.endpoint} ({details}); check that it is serving, and {check}")
         return KdstoreError(f"{self.endpoint} answered {code.name} ({details}); is it a kdstore server?")
