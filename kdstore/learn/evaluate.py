@@ -121,7 +121,8 @@ def evaluate(
     search: dict[str, Any] = {"p": p, "max_distance": max_distance, "where": where, "threads": threads}
     meter = Meter(progress, "scoring", index.row_count if test is None else None)
     if table_options and (test is None or labels is not None):
-        raise UsageError(f"{next(iter(table_options))} is an option for a test file; give one, or leave it out")
+        given = ", ".join("skip_bad_rows" if name == "skipped" else name for name in table_options)
+        raise UsageError(f"without a test file there is no use for {given}; give one, or leave that out")
 
     def left_out() -> Outcomes:
         from kdstore.search.voting import vote  # loads Numba, which a remote test has no need of

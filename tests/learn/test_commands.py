@@ -97,6 +97,7 @@ def test_plot_replaces_only_a_file_that_was_named(tmp_path):
         ("evaluate small.h5 test.csv --label x", 1, "--label"),
         ("evaluate small.h5 -p 0.5", 2, "from 1 to inf"),
         ("evaluate small.h5 -k 0", 2, "x>=1"),
+        ("evaluate small.h5 --skip-bad-rows", 2, "no use for skip_bad_rows"),
         ("evaluate bare.h5", 2, "--label"),
         ("tune small.h5 -o small.h5 --format csv", 2, "would be lost"),
         ("tune small.h5 --plot small.h5", 2, ".png or .svg"),
