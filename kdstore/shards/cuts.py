@@ -15,7 +15,7 @@ from kdstore.shards.staging import Part
 from kdstore.space import Space
 
 SAMPLE_PER_SHARD = 4096  # so sizes differ by about 2%
-MAX_SAMPLE_VALUES = 2**24
+MAX_SAMPLE_VALUES = 2**22
 
 
 class Cuts(NamedTuple):
@@ -38,7 +38,8 @@ def choose_cuts(parts: list[Part], shards: int, space: Space, dtype: str, execut
     """There must be at least as many points as shards; each cell then has one."""
     starts = offsets_of(np.array([part.points for part in parts]))
     size = min(starts[-1], SAMPLE_PER_SHARD * shards, MAX_SAMPLE_VALUES // space.tree_dimensions)
-    picks = np.sort(np.random.default_rng(0).choice(starts[-1], size, replace=False))
+    strata = np.linspace(0, starts[-1], size + 1).astype(np.int64)
+    picks = np.random.default_rng(0).integers(strata[:-1], strata[1:])
     tasks = (partial(_sample, parts[number], own, dtype) for number, own in _shared_out(picks, starts))
     given, rows = map(np.concatenate, zip(*executor.each(tasks), strict=True))
     points = space.to_tree(given, "point")

@@ -102,8 +102,7 @@ class ShardSet(LocalIndex):
 
     def warm(self) -> None:
         super().warm()
-        list(self.files.router.executor.run(enumerate(shard.warm for shard in self.files.shards)))
-        self.query(np.ones(self.dimensions), where={self.info.coords[0]: []})  # finds nothing at home, so it merges
+        self.files.router.warm()
 
     def close(self) -> None:
         self._files = None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels.batch import AHEAD
+from kdstore.kernels.batch import AHEAD, places
 from kdstore.kernels.jit import at, inline, kernel
 from kdstore.kernels.metrics import Metric
 from kdstore.kernels.vector import at_most, below, choose, equal, least, lowest_bit, prefetch
@@ -31,6 +31,9 @@ class Lists(NamedTuple):
     rows: Ints
     offsets: Ints  # (m + 1,); empty for `width` each
     width: int
+
+
+span_of: Any = places  # it reads only the offsets and the width
 
 
 @kernel
@@ -75,13 +78,6 @@ def mark_reached(
                 if extents.first_rows[at(group * FAN + lane)] > last_rows[at(query)]:
                     reached &= ~(1 << lane)
             masks[at(group), at(query)] = reached
-
-
-@inline
-def span_of(lists: Lists, query: int) -> tuple[int, int]:
-    if len(lists.offsets):
-        return lists.offsets[at(query)], lists.offsets[at(query + 1)]
-    return query * lists.width, (query + 1) * lists.width
 
 
 @kernel

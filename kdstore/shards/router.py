@@ -73,6 +73,12 @@ class Router:
                 counts[start + queries] += found
         return counts
 
+    def warm(self) -> None:
+        """Map each shard where it will be searched, and compile the merge, which few queries need."""
+        list(self.executor.run(enumerate(shard.warm for shard in self.shards)))
+        nothing = Lists(np.empty(0), _NO_INTS, _NO_INTS, 0)
+        merge_hits(nothing, _NO_INTS, nothing, 0, 0)
+
     def _batches(self, points: Floats, bounds: Floats) -> Iterator[tuple[int, int, Floats, Floats]]:
         """(start, stop, points, a bound each)."""
         points = writable(points)
