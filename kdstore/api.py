@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -56,6 +57,8 @@ def build(
         raise UsageError("a scheduler builds a shard set; give the number of shards too, with --shards")
     if shards is not None and path is None:
         raise UsageError("a shard set lives in a folder; give a path too")
+    if shards is None and path is not None and os.path.isfile(Path(path, "manifest.json")):  # noqa: PTH113
+        raise UsageError(f"{path} holds a shard set; give --shards N to rebuild it, or choose another output path")
     source = _source(data, metric, labels is not None, table_options)
     if labels is not None or columns is not None:
         source = WithCells(source, labels, columns)

@@ -83,7 +83,7 @@ def test_what_is_not_kdstores_is_kept(tmp_path):
         build(tmp_path)
     with pytest.raises(StorageError, match="is a file"):
         build(tmp_path / "notes.txt")
-    with pytest.raises(StorageError, match="so it is kept"):
+    with pytest.raises(UsageError, match="give --shards N to rebuild it"):
         kdstore.build(POINTS, tmp_path)
     assert [(tmp_path / name).read_text() for name in [*names, "manifest.json"]] == ["mine"] * 4
 
