@@ -236,7 +236,7 @@ class Index(ABC):
         return f"<{type(self).__name__}: {len(self):,} points, {self.dimensions}-D, {self.info.metric}>"
 
     def _search(self, k: Any, p: Any, max_distance: Any, where: Where, threads: Any, algorithm: Any = "auto") -> Search:
-        return Search(
+        options = (
             checks.whole_number("k", k),
             self.info.p if p is None else checks.minkowski_p(p, self.info.metric),
             math.inf if max_distance is None else checks.at_least("max_distance", max_distance, 0),
@@ -244,6 +244,7 @@ class Index(ABC):
             checks.choice("algorithm", algorithm, ALGORITHMS),
             None if threads is None else checks.whole_number("threads", threads),
         )
+        return tuple.__new__(Search, options)  # half the time of Search(...), which counts in a one-point call
 
     def _ball(
         self, queries: Any, r: Any, limit: Any, p: Any, where: Where, threads: Any

@@ -104,7 +104,7 @@ class Space:
             angles = _half_turns(originals[:, around].astype(np.float64))
             after, before = angles >= start, angles <= end
             inside[:, around] = whole | (after & before if start <= end else after | before)
-        return inside.all(axis=1)
+        return np.all(inside, axis=1)
 
     def _arc(self, low: float, high: float) -> tuple[float, float, bool]:
         """Eastwards from low to high, as two angles in [-180, 180), and whether that is all the way round."""

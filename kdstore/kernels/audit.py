@@ -1,10 +1,9 @@
 """The part of `verify` that visits every point."""
 
-import numpy as np
 
 from kdstore.arrays import Array
-from kdstore.kernels.jit import at, kernel
-from kdstore.kernels.pack import NO_RECORD
+from kdstore.kernels.jit import at, kernel, signed
+from kdstore.kernels.tree import NO_RECORD
 from kdstore.shape import BLOCK, FAN
 
 SOUND, OUTSIDE, BAD_RECORD, BAD_FIRST_RECORD = range(4)
@@ -31,7 +30,7 @@ def audit_leaves(
                 if not low <= points[at(position) // at(BLOCK), at(axis), at(position) % at(BLOCK)] <= high:
                     return OUTSIDE, leaf
         for position in positions:
-            record = np.int64(records[at(position)])
+            record = signed(records[at(position)])
             if record >= len(records) or seen[at(record >> 3)] >> (record & 7) & 1:
                 return BAD_RECORD, leaf
             seen[at(record >> 3)] |= 1 << (record & 7)

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from kdstore.arrays import Floats, Ints
+from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.best import new_best, reset, room_for, write_out
 from kdstore.kernels.jit import at, inline, kernel
+from kdstore.kernels.leaders import TIED
 from kdstore.kernels.metrics import Metric
 from kdstore.kernels.tally import Tally
-from kdstore.kernels.traverse import STACK_SIZE, traverse
+from kdstore.kernels.traverse import STACK_SIZE, new_stack, traverse
 from kdstore.kernels.tree import Tree
 from kdstore.kernels.vector import prefetch
 from kdstore.limits import LARGEST_COORDINATE, SMALLEST_COORDINATE
@@ -33,37 +34,36 @@ class Answers(NamedTuple):
     k: int  # the most hits to look for
     after: tuple[float, float]
     unit: float
-    missing: int
 
 
 @inline
-def in_range(value: float) -> bool:
-    return (abs(value) <= LARGEST_COORDINATE) & ((abs(value) >= SMALLEST_COORDINATE) | (value == 0))
+def in_range(points: Array) -> bool:
+    fine = True
+    for value in points.flat:
+        fine &= (abs(value) <= LARGEST_COORDINATE) & ((abs(value) >= SMALLEST_COORDINATE) | (value == 0))
+    return fine
 
 
 @kernel
-def all_in_range(points: Floats) -> bool:
-    fine = True
-    for point in range(len(points)):
-        for axis in range(points.shape[1]):
-            fine &= in_range(points[at(point), at(axis)])
-    return fine
+def all_in_range(points: Array) -> bool:
+    return in_range(points)
+
+
+@inline
+def queries_in_range(queries: Queries, start: int, stop: int) -> bool:
+    """A query out of range does no harm meanwhile, so each call checks its own share, in the given order."""
+    return not queries.unchecked or in_range(queries.points[start:stop])
 
 
 @inline
 def visit(queries: Queries, turn: int) -> tuple[int, int, float]:
-    """A turn's (query, home, bound); the query is OUT_OF_RANGE if its coordinates are."""
+    """A turn's (query, home, bound). It starts fetching what a later turn needs."""
     query, home, width = turn, queries.home, queries.points.shape[1]
     if len(queries.visits):
         query, home = queries.visits[at(turn)] & 0xFFFFFFFF, queries.visits[at(turn)] >> 32 & 0xFFFFFFFF
         prefetch(queries.points, coming(queries, turn) * width)
         prefetch(queries.points, coming(queries, turn) * width + width - 1)
-    bound = queries.bounds[at(min(query, len(queries.bounds) - 1))]
-    if queries.unchecked:
-        for axis in range(width):
-            if not in_range(queries.points[at(query), at(axis)]):
-                return OUT_OF_RANGE, home, bound
-    return query, home, bound
+    return query, home, queries.bounds[at(min(query, len(queries.bounds) - 1))]
 
 
 @inline
@@ -91,11 +91,12 @@ def find_nearest(
     ints: Ints,
 ) -> int:
     """Answer the turns from start to stop. Returns the blocks scanned, or a negative failure."""
-    scanned, room, scratch = 0, room_for(answers.k), floats[STACK_SIZE:]
+    scanned, stack, best = 0, new_stack(floats), new_best(room_for(answers.k), answers.after, floats[STACK_SIZE:], ints)
+    ints[TIED] = False
+    if not queries_in_range(queries, start, stop):
+        return OUT_OF_RANGE
     for turn in range(start, stop):
         query, home, bound = visit(queries, turn)
-        if query == OUT_OF_RANGE:
-            return OUT_OF_RANGE
         if len(queries.visits):
             first, end = places(answers, coming(queries, turn))
             for place in (first, end - 1):
@@ -103,10 +104,9 @@ def find_nearest(
                 prefetch(answers.records, place)
         first, end = places(answers, query)
         if first < end:
-            best = new_best(min(end - first, answers.k), room, answers.after, scratch, ints)
-            reset(best, bound)
-            scanned += traverse(tree, metric, best, queries.points[at(query)], home, floats, patience)
-            if not write_out(best, answers.unit, answers.missing, answers.distances, answers.records, first, end):
+            reset(best, min(end - first, answers.k), bound)
+            scanned += traverse(tree, metric, best, queries.points[at(query)], home, stack, patience)
+            if not write_out(best, tree, answers.unit, answers.distances, answers.records, first, end):
                 return NO_SUCH_RECORD
     return scanned
 
@@ -121,13 +121,14 @@ def count_within(
     window: tuple[int, int],
     start: int,
     stop: int,
-    stack: Floats,
+    floats: Floats,
 ) -> int:
     """Add each query's points to `counts`. Returns 0, or OUT_OF_RANGE."""
+    stack = new_stack(floats)
+    if not queries_in_range(queries, start, stop):
+        return OUT_OF_RANGE
     for turn in range(start, stop):
         query, home, bound = visit(queries, turn)
-        if query == OUT_OF_RANGE:
-            return OUT_OF_RANGE
         tally = Tally(bound, counts[query:], listed, window)
         traverse(tree, metric, tally, queries.points[at(query)], home, stack, ENDLESS)
     return 0

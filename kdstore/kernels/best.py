@@ -1,187 +1,233 @@
 """The collector of the k best: a bounded max-heap whose upkeep is put off.
 
-The traversal needs only the heap's top, the k-th best measure. Candidates are therefore appended as they
-come and ordered later, in bulk. For k up to 16 a sorted vector keeps the top exact after every candidate;
-above that it is renewed whenever the list fills. Sifting each candidate into a binary heap lost to both,
-as most of its branches cannot be predicted.
+The traversal needs only the heap's top, the k-th best measure, and sifting each candidate into a binary
+heap spends its time on branches that cannot be predicted. So the heap takes three forms:
+
+- k = 1: the best so far.
+- k up to 16: a sorted vector, the `Leaders`.
+- Otherwise, and for whatever the leaders cannot settle: a list, cut back to the best k whenever it fills.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Floats, Ints
+from kdstore.arrays import Array, Floats, Ints
+from kdstore.kernels import leaders as lead
 from kdstore.kernels.jit import at, inline, outline, with_methods
-from kdstore.kernels.ranking import FEW, Candidates, precedes, rank_few, rank_many
-from kdstore.kernels.tree import Tree, node_index
+from kdstore.kernels.keys import NO_KEY, TOP, measure_limit
+from kdstore.kernels.leaders import LEADER_FLOATS, LEADER_INTS, LOG, LOGGED, LONG, TIED, Leaders
+from kdstore.kernels.ranking import Candidates, precedes, rank
+from kdstore.kernels.tree import ALL_LANES, NO_RECORD, Tree, node_index
 from kdstore.kernels.units import distance_of
 from kdstore.kernels.vector import (
-    LANE_OF_RANK,
-    SORTED_LANES,
     Lanes,
+    at_most,
     below,
     choose,
+    either,
     equal,
-    insert_sorted,
     least,
-    lesser,
     load,
+    load_some,
     lowest_bit,
+    splat,
     store,
 )
-from kdstore.shape import BLOCK, FAN
+from kdstore.shape import BLOCK
 
-# Best.state: the sorted vector, whose last lane is the bound; a block's measures; the k-th record, if known.
-BOUND, OFFERED, LAST_RECORD = SORTED_LANES - 1, SORTED_LANES, SORTED_LANES + BLOCK
-STATE_SIZE = LAST_RECORD + 8
-# Best.counts: candidates held; how many of them are in order; the count at which to order them.
-HELD, ORDERED, FULL = 0, 1, 2
-COUNTS_SIZE = 4
+EAGER_BLOCKS = 8  # so many are taken untested: early on, most hold a candidate, and a test would often mispredict
+EAGER_TIED = 2
 
-# Row k: a sorted vector with room for k values. The lanes below them hold -inf, and never move.
-EMPTY_TOPS = np.array(
-    [
-        [np.inf if LANE_OF_RANK.index(lane) >= SORTED_LANES - k else -np.inf for lane in range(SORTED_LANES)]
-        for k in range(SORTED_LANES + 1)
-    ]
-)
+# After the leaders' floats: the bound; the k-th best (measure, record) when last known; two lists.
+BOUND, LAST, LAST_RECORD = range(LEADER_FLOATS, LEADER_FLOATS + 3)
+FLOATS_SIZE = LEADER_FLOATS + 8
+# After the leaders' integers: k; blocks taken, and how many had been when the leaders were last found right;
+# for k = 1, the best's position; the list's length, how much of it is in order, and the length that is full.
+K, TAKEN, CHECKED, POSITION, HELD, ORDERED, FULL = range(LEADER_INTS, LEADER_INTS + 7)
+INTS_SIZE = LEADER_INTS + 8
 
 
 @with_methods
 class Best(NamedTuple):
-    k: int
+    floats: Floats
+    ints: Ints
+    leaders: Leaders
+    room: int  # in each list
     after: tuple[float, float]  # only candidates behind this (measure, record) count; measure -1 for all
-    state: Floats
-    counts: Ints
-    held: Candidates
-    spare: Candidates
-    buckets: Ints
 
     def bound(self) -> float:
-        return self.state[BOUND]
+        return self.floats[BOUND]
 
-    def offer(self, tree: Tree, block: int, measures: Lanes, mask: int) -> None:
-        if self.after[0] >= 0:
-            mask = lanes_after(self.after, tree, block, measures, mask)
-        if self.k == 1:
-            nearest = least(choose(mask, measures, np.inf))
-            mask &= equal(measures, nearest)
-            while mask:
-                keep_one(self, nearest, float(tree.records[at(block * BLOCK + lowest_bit(mask))]))
-                mask &= mask - 1
-            return
-        store(self.state, OFFERED, measures)
-        top, count = load(self.state, 0, SORTED_LANES), self.counts[HELD]
-        while mask:
-            lane = lowest_bit(mask)
-            mask &= mask - 1
-            measure = self.state[at(OFFERED + lane)]
-            self.held.measures[at(count)] = measure
-            self.held.records[at(count)] = tree.records[at(block * BLOCK + lane)]
-            count += 1
-            if self.k <= SORTED_LANES:
-                top = insert_sorted(top, measure)
-        store(self.state, 0, top)
-        self.counts[HELD] = count
-        if count >= self.counts[FULL]:
-            put_in_order(self)
+    def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
+        k = self.ints[K]
+        if k > TOP or self.after[0] >= 0:
+            mask = usable & at_most(measures, self.floats[BOUND])
+            if mask:
+                store(self.floats, LOG, measures)
+                list_lanes(self, tree.records, block, LOG, mask)
+        elif self.ints[TAKEN] < (EAGER_TIED if self.ints[LONG] else EAGER_BLOCKS) or usable & at_most(
+            measures, self.floats[BOUND]
+        ):
+            if k == 1:
+                limit = keep_nearest(self, tree.records, block, measures, usable)
+            else:
+                if self.ints[LOGGED] == lead.LOG_BLOCKS:
+                    empty_log(self, tree.records)
+                lead.enter(self.leaders, tree.records, block, measures, usable)
+                limit = measure_limit(lead.key_at(self.leaders, k - 1))
+            self.floats[BOUND] = limit if limit < self.floats[BOUND] else self.floats[BOUND]
+            self.ints[TAKEN] += 1
 
     def settle_whole(self, tree: Tree, metric: Any, query: Floats, height: int, node: int, children: int) -> int:
         if self.after[0] >= 0:
             children &= ~below(metric.across_boxes(tree, query, node_index(tree, height, node)), self.after[0])
-        return children & ((1 << FAN) - 1)
+        return children
 
-    def wins_tie(self, record: int) -> bool:
-        if 1 < self.k <= SORTED_LANES and self.counts[HELD] >= self.k:
-            put_in_order(self)
-        return record < self.state[LAST_RECORD]
+    def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
+        if self.ints[POSITION] >= 0:
+            return precedes(measure, record, self.floats[BOUND], tree.records[at(self.ints[POSITION])])
+        if self.ints[LOGGED]:
+            settle(self, tree.records)
+        return precedes(measure, record, self.floats[LAST], self.floats[LAST_RECORD])
 
 
 @inline
 def room_for(k: int) -> int:
-    """The length of each list of candidates."""
-    return 2 * k + FEW + 3 * BLOCK
+    return 2 * max(k, 2 * TOP) + BLOCK
 
 
 @inline
-def new_best(k: int, room: int, after: tuple[float, float], floats: Floats, ints: Ints) -> Best:
-    """Lay a collector over STATE_SIZE + 4 * room floats and COUNTS_SIZE + room integers."""
-    lists = floats[STATE_SIZE:]
-    held, spare = Candidates(lists, lists[room:]), Candidates(lists[2 * room :], lists[3 * room :])
-    return Best(k, after, floats, ints, held, spare, ints[COUNTS_SIZE:])
+def new_best(room: int, after: tuple[float, float], floats: Floats, ints: Ints) -> Best:
+    """Lay a collector over FLOATS_SIZE + 4 * room floats and INTS_SIZE + room integers."""
+    return Best(floats, ints, Leaders(floats, ints, ints[: TOP // 2].view(np.uint32)), room, after)
 
 
 @inline
-def reset(best: Best, bound: float) -> None:
-    store(best.state, 0, lesser(load(EMPTY_TOPS, min(best.k, SORTED_LANES) * SORTED_LANES, SORTED_LANES), bound))
-    best.state[LAST_RECORD] = np.inf
-    best.counts[HELD] = best.counts[ORDERED] = 0
-    best.counts[FULL] = FEW + BLOCK if best.k <= SORTED_LANES else best.k
+def reset(best: Best, k: int, bound: float) -> None:
+    lead.clear(best.leaders)
+    best.floats[BOUND] = best.floats[LAST] = bound
+    best.floats[LAST_RECORD] = np.inf
+    best.ints[HELD] = best.ints[ORDERED] = best.ints[TAKEN] = 0
+    best.ints[CHECKED] = best.ints[POSITION] = -1
+    best.ints[K], best.ints[FULL] = k, 4 * TOP if k <= TOP else k
 
 
 @inline
-def append(best: Best, measure: float, record: int) -> None:
-    """Add one candidate, and leave the bound until the list is next put in order."""
-    count = best.counts[HELD]
-    best.held.measures[at(count)], best.held.records[at(count)], best.counts[HELD] = measure, record, count + 1
-    if count + 1 >= best.counts[FULL]:
-        put_in_order(best)
+def keep_nearest(best: Best, records: Array, block: int, measures: Lanes, usable: int) -> float:
+    if usable != ALL_LANES:
+        measures = choose(usable, measures, np.inf)
+    nearest, bound, before = least(measures), best.floats[BOUND], best.ints[POSITION]
+    mask, first = equal(measures, nearest), block * BLOCK
+    position = either(nearest < bound, first + lowest_bit(mask), before)
+    if (nearest == bound) | ((nearest < bound) & (mask & (mask - 1) != 0)):
+        tied = load_some(records, first, mask, splat(np.uint32(NO_RECORD), BLOCK))
+        lowest = least(tied)
+        wins = (nearest < bound) | (before < 0) | (lowest < records[at(max(before, 0))])
+        position = either(wins, first + lowest_bit(equal(tied, lowest) & mask), before)
+    best.ints[POSITION] = position
+    return nearest
 
 
 @inline
-def keep_one(best: Best, measure: float, record: float) -> None:
-    if precedes(measure, record, best.state[BOUND], best.state[LAST_RECORD]):
-        best.state[BOUND] = best.held.measures[0] = measure
-        best.state[LAST_RECORD] = best.held.records[0] = record
-        best.counts[HELD] = best.counts[ORDERED] = 1
+def append(best: Best, count: int, measure: float, record: int) -> int:
+    """Add a candidate to a list of `count`, unless the last known k-th best beats it. Returns the new count."""
+    best.floats[at(FLOATS_SIZE + count)], best.floats[at(FLOATS_SIZE + best.room + count)] = measure, record
+    return count + (not precedes(best.floats[LAST], best.floats[LAST_RECORD], measure, record))
 
 
 @inline
-def lanes_after(after: tuple[float, float], tree: Tree, block: int, measures: Lanes, mask: int) -> int:
-    mask &= ~below(measures, after[0])
-    tied = mask & equal(measures, after[0])
-    while tied:
-        lane = lowest_bit(tied)
-        tied &= tied - 1
-        if tree.records[at(block * BLOCK + lane)] <= after[1]:
-            mask &= ~(1 << lane)
-    return mask
+def set_held(best: Best, count: int) -> None:
+    best.ints[HELD] = count
+    if count >= best.ints[FULL]:
+        cut_back(best)
 
 
 @inline
-def put_in_order(best: Best) -> None:
-    if best.counts[ORDERED] != best.counts[HELD]:
-        _put_in_order(best.k, best.state, best.counts, best.held, best.spare, best.buckets)
+def list_lanes(best: Best, records: Array, block: int, logged_at: int, mask: int) -> None:
+    count = best.ints[HELD]
+    while mask:
+        lane = lowest_bit(mask)
+        mask &= mask - 1
+        measure, record = best.floats[at(logged_at + lane)], records[at(block * BLOCK + lane)]
+        if best.after[0] < 0 or precedes(best.after[0], best.after[1], measure, record):
+            count = append(best, count, measure, record)
+    set_held(best, count)
 
 
 @outline
-def _put_in_order(k: int, state: Floats, counts: Ints, held: Candidates, spare: Candidates, buckets: Ints) -> None:
-    """Sort the candidates, keep the best k, and renew the bound."""
-    count, bound = 0, state[BOUND]
-    for index in range(counts[HELD]):
+def empty_log(best: Best, records: Array) -> None:
+    """Move the log's candidates to the list. The leaders' keys go on giving the bound, but not the answer."""
+    for slot in range(best.ints[LOGGED]):
+        start = LOG + slot * BLOCK
+        mask = best.ints[at(lead.MASKS + slot)] & at_most(load(best.floats, start, BLOCK), best.floats[BOUND])
+        list_lanes(best, records, best.ints[at(lead.BLOCKS + slot)], start, mask)
+    best.ints[LOGGED] = 0
+
+
+@outline
+def cut_back(best: Best) -> None:
+    """Sort the list, keep the best k, and renew the bound."""
+    floats, ints, lists, room = best.floats, best.ints, best.floats[FLOATS_SIZE:], best.room
+    held, spare = Candidates(lists, lists[room:]), Candidates(lists[2 * room :], lists[3 * room :])
+    k, count, bound = ints[K], 0, floats[BOUND]
+    for index in range(ints[HELD]):
         measure = held.measures[at(index)]
         spare.measures[at(count)], spare.records[at(count)] = measure, held.records[at(index)]
         count += measure <= bound
-    if count <= FEW:
-        rank_few(spare, count, held)
-    else:
-        rank_many(spare, count, held, min(count, k), buckets)
-    counts[HELD] = counts[ORDERED] = min(count, k)
+    if count:
+        rank(spare, count, held, min(count, k), ints[INTS_SIZE:])
+    ints[HELD] = ints[ORDERED] = min(count, k)
     if count >= k:
-        state[BOUND], state[LAST_RECORD] = held.measures[at(k - 1)], held.records[at(k - 1)]
-        counts[FULL] = max(counts[FULL], 2 * k)
+        floats[BOUND] = floats[LAST] = held.measures[at(k - 1)]
+        floats[LAST_RECORD], ints[FULL] = held.records[at(k - 1)], max(ints[FULL], 2 * k)
 
 
 @inline
-def write_out(best: Best, unit: float, missing: int, distances: Floats, records: Ints, start: int, stop: int) -> bool:
+def leaders_fill(best: Best) -> bool:
+    """Whether there are k leaders, all still in the log, and the last within the bound."""
+    if not 0 < best.ints[LOGGED] == best.ints[TAKEN]:
+        return False
+    key = lead.key_at(best.leaders, best.ints[K] - 1)
+    return key < NO_KEY and lead.measure_of(best.leaders, key) <= best.floats[BOUND]
+
+
+@outline
+def settle(best: Best, records: Array) -> bool:
+    """Find the exact best so far. Returns True if the leaders hold them, and False if the list does."""
+    if best.ints[CHECKED] == best.ints[TAKEN]:
+        return True
+    if leaders_fill(best) and lead.order_ties(best.leaders, records, best.ints[K]):
+        key = lead.key_at(best.leaders, best.ints[K] - 1)
+        if lead.measure_of(best.leaders, key) <= best.floats[BOUND]:
+            best.floats[BOUND] = best.floats[LAST] = lead.measure_of(best.leaders, key)
+            best.floats[LAST_RECORD] = records[at(lead.position_of(best.leaders, key))]
+            best.ints[CHECKED] = best.ints[TAKEN]
+            return True
+    empty_log(best, records)
+    if best.ints[ORDERED] != best.ints[HELD]:
+        cut_back(best)
+    return False
+
+
+@inline
+def write_out(best: Best, tree: Tree, unit: float, distances: Floats, records: Ints, start: int, stop: int) -> bool:
     """Write the answer between two places, with missing neighbours last. False if a record is impossible."""
-    put_in_order(best)
-    sound = True
-    for rank in range(stop - start):
-        if rank < best.counts[HELD]:
-            distances[at(start + rank)] = distance_of(best.held.measures[at(rank)], unit)
-            records[at(start + rank)] = record = int(best.held.records[at(rank)])
-            sound &= record < missing
-        else:
-            distances[at(start + rank)], records[at(start + rank)] = np.inf, missing
-    return sound
+    count, largest = best.ints[K], 0
+    if best.ints[POSITION] >= 0:
+        largest = tree.records[at(best.ints[POSITION])]
+        distances[at(start)], records[at(start)] = distance_of(best.floats[BOUND], unit), largest
+    else:
+        hopeful, apart = not best.ints[LONG] and count < TOP and leaders_fill(best), False
+        while not apart and (hopeful or settle(best, tree.records)):
+            apart, largest = lead.write_out(best.leaders, tree.records, count, unit, distances, records, start)
+            best.ints[TIED], apart, hopeful = not apart, apart or not hopeful, False
+        if not apart:
+            count, largest = best.ints[HELD], 0
+            for place in range(count):
+                distances[at(start + place)] = distance_of(best.floats[at(FLOATS_SIZE + place)], unit)
+                records[at(start + place)] = record = int(best.floats[at(FLOATS_SIZE + best.room + place)])
+                largest = max(largest, record)
+    for place in range(start + count, stop):
+        distances[at(place)], records[at(place)] = np.inf, tree.size
+    return largest < tree.size

@@ -1,9 +1,8 @@
 """Moving stored cells and results about."""
 
-import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels.jit import at, kernel
+from kdstore.kernels.jit import at, kernel, signed
 
 
 @kernel
@@ -18,7 +17,7 @@ def gather_text(text: Array, starts: Ints, offsets: Ints, gathered: Array) -> No
 def drop_own(distances: Floats, rows: Ints, own: Ints, places: Ints, kept_distances: Floats, kept_rows: Ints) -> None:
     """From k + 1 neighbours to k: without the query's own row or, if that is not among them, the last."""
     for query in range(len(own)):
-        place, passed = at(places[query]), np.int64(0)
+        place, passed = at(places[query]), signed(0)
         for rank in range(kept_rows.shape[1]):
             passed |= rows[at(query), at(rank)] == own[query]
             kept_distances[place, at(rank)] = distances[at(query), at(rank + passed)]
@@ -31,7 +30,7 @@ def mark_passing(records: Array, matches: Array, leaf_size: int, passing: Array,
     for leaf in range((len(records) + leaf_size - 1) // leaf_size):
         alive = 0
         for position in range(leaf * leaf_size, min((leaf + 1) * leaf_size, len(records))):
-            record = min(np.int64(records[at(position)]), len(records) - 1)
+            record = min(signed(records[at(position)]), len(records) - 1)
             bit = matches[at(record >> 3)] >> (record & 7) & 1
             passing[at(position >> 4)] |= bit << (position & 15)
             alive |= bit

@@ -20,6 +20,8 @@ Class = TypeVar("Class", bound=type)
 
 # An unsigned index spares Numba's test for negative ones.
 at: Any = np.uint64
+# Mixed with a signed integer, an unsigned one would become a float.
+signed: Any = np.int64
 
 # No reference counting (so no allocation), and no fastmath: answers are exact.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -40,6 +42,14 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # no writable folder: compile in each process
         dispatcher.enable_caching()
     return dispatcher
+
+
+def compiled_for(kernel: Any, *arguments: Any) -> Callable[..., Any]:
+    """The kernel for these arguments' types, to be called only with such types, as it no longer looks at them.
+
+    That saves several microseconds a call, and a plain tuple then does for a named one.
+    """
+    return kernel.compile(tuple(map(numba.typeof, arguments)))
 
 
 def inline(function: Function) -> Function:

@@ -1,30 +1,42 @@
 """Putting a batch in tree order, so that each query finds the cache warm from the one before."""
 
-import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels.jit import at, kernel
+from kdstore.kernels.jit import at, inline, kernel, signed
 
-TOGETHER = 32  # queries that descend side by side, hiding each other's cache misses
+TOGETHER = 8  # queries that descend side by side, hiding each other's latency
+
+
+@inline
+def step(split_dims: Array, split_values: Array, queries: Floats, query: int, node: int) -> int:
+    axis = min(at(split_dims[node]), at(queries.shape[1] - 1))
+    return node + node + at(queries[at(query), axis] > split_values[node])
 
 
 @kernel
 def find_homes(
     split_dims: Array, split_values: Array, leaves: int, queries: Floats, homes: Array, start: int, stop: int
 ) -> None:
-    """The leaf whose cell holds each of the (m, dimensions) queries."""
-    last_axis, first_leaf = at(queries.shape[1] - 1), len(split_dims)
+    """The leaf whose cell holds each of the (m, dimensions) queries, of which there are at least TOGETHER."""
     for first in range(start, stop, TOGETHER):
-        end = min(first + TOGETHER, stop)
-        for query in range(first, end):
-            homes[at(query)] = 1
-        while homes[at(first)] < first_leaf:
-            for query in range(first, end):
-                node = at(homes[at(query)])
-                right = queries[at(query), min(at(split_dims[node]), last_axis)] > split_values[node]
-                homes[at(query)] = node + node + at(right)
-        for query in range(first, end):
-            homes[at(query)] = min(np.int64(homes[at(query)]) - first_leaf, leaves - 1)
+        first = min(first, len(queries) - TOGETHER)
+        a = b = c = d = e = f = g = h = at(1)
+        while a < at(len(split_dims)):
+            tree = split_dims, split_values, queries
+            a, b, c, d = (
+                step(*tree, first, a),
+                step(*tree, first + 1, b),
+                step(*tree, first + 2, c),
+                step(*tree, first + 3, d),
+            )
+            e, f, g, h = (
+                step(*tree, first + 4, e),
+                step(*tree, first + 5, f),
+                step(*tree, first + 6, g),
+                step(*tree, first + 7, h),
+            )
+        for offset, node in enumerate((a, b, c, d, e, f, g, h)):
+            homes[at(first + offset)] = min(signed(node) - len(split_dims), leaves - 1)
 
 
 @kernel
@@ -35,7 +47,7 @@ def sort_by_home(homes: Array, shift: int, starts: Array, visits: Ints) -> None:
     for cell in range(1, len(starts)):
         starts[at(cell)] += starts[at(cell - 1)]
     for query in range(len(homes)):
-        home = np.int64(homes[at(query)])
+        home = signed(homes[at(query)])
         place = starts[at(home >> shift)]
         starts[at(home >> shift)] = place + 1
         visits[at(place)] = home << 32 | query

@@ -3,12 +3,11 @@
 import numpy as np
 
 from kdstore.arrays import Array, Ints
-from kdstore.kernels.jit import at, kernel
+from kdstore.kernels.jit import at, kernel, signed
 from kdstore.kernels.partition import QUAD, Slots, record_at
+from kdstore.kernels.tree import NO_RECORD
 from kdstore.kernels.vector import greater, lesser, load, store
 from kdstore.shape import BLOCK, FAN
-
-NO_RECORD = 2**32 - 1
 
 
 @kernel
@@ -56,7 +55,7 @@ def gather_points(points: Array, records: Array, locator: Array, shift: int, wan
     """Copy out the wanted records' coordinates. Returns False if one is not where its locator says."""
     for index in range(len(wanted)):
         record = wanted[at(index)]
-        position = np.int64(locator[record]) << shift
+        position = signed(locator[record]) << shift
         stop = min(position + (1 << shift), len(records))
         while position < stop and records[at(position)] != record:
             position += 1

@@ -9,17 +9,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats
+from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.batch import in_range
-from kdstore.kernels.jit import at, inline, kernel, outline
-from kdstore.kernels.vector import greater, lesser, load, store, widen
+from kdstore.kernels.jit import at, inline, kernel, outline, signed
+from kdstore.kernels.vector import (
+    below,
+    count_bits,
+    equal,
+    greater,
+    highest_bit,
+    lesser,
+    load,
+    load_spaced,
+    lowest_bit,
+    store,
+    widen,
+)
 from kdstore.limits import SPLITS
 
 QUAD = 4
 SPREAD, VARIANCE, CYCLE = (SPLITS.index(rule) for rule in ("spread", "variance", "cycle"))
 AXIS_SAMPLE = 128  # at least this many of a node's points choose its axis
 SCRATCH_SIZE = 2 * QUAD
-FRAMES = (8, 3)  # samples of samples of 2^32 points nest no deeper
+RUN = 56  # slots to a mask
+FRAMES = 3 * 8  # samples of samples of 2^32 points nest under 8 deep
 
 
 class Slots(NamedTuple):
@@ -37,14 +50,11 @@ class Rule(NamedTuple):
 @kernel
 def fill_slots(points: Array, slots: Slots, first_record: int) -> bool:
     """Copy (n, dimensions) points in. Returns whether all are in range."""
-    fine = True
     for point in range(len(points)):
         for axis in range(slots.values.shape[1]):
-            value = points[at(point), at(axis)] if axis < points.shape[1] else 0.0
-            slots.values[at(point), at(axis)] = value
-            fine &= in_range(value)
+            slots.values[at(point), at(axis)] = points[at(point), at(axis)] if axis < points.shape[1] else 0.0
         slots.words[at(point), at(slots.words.shape[1] - 1)] = first_record + point
-    return fine
+    return in_range(points)
 
 
 @inline
@@ -70,26 +80,66 @@ def scramble(seed: int, count: int) -> int:
     """A fixed but patternless number below count, so that no order of the input is slow."""
     mixed = at(seed) * at(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> at(29)) * at(0xBF58476D1CE4E5B9)
-    return int(np.int64((mixed >> at(32)) * at(count) >> at(32)))
+    return signed((mixed >> at(32)) * at(count) >> at(32))
+
+
+@inline
+def eight_before(slots: Slots, first: int, last: int, axis: int, value: float, record: int) -> int:
+    """A bit for each of eight slots that comes before (value, record); those past first + last repeat it."""
+    width, words = slots.values.shape[1], slots.words.shape[1]
+    values = load_spaced(slots.values, first * width + axis, width, last)
+    mask, tied = below(values, value), equal(values, value)
+    if tied:
+        mask |= tied & below(load_spaced(slots.words, (first + 1) * words - 1, words, last), record)
+    return mask
+
+
+@inline
+def mask_before(slots: Slots, start: int, count: int, axis: int, value: float, record: int) -> int:
+    mask = done = 0
+    while done + 8 < count:
+        mask |= eight_before(slots, start + done, 7, axis, value, record) << done
+        done += 8
+    return (mask | eight_before(slots, start + done, count - done - 1, axis, value, record) << done) & (
+        (1 << count) - 1
+    )
 
 
 @inline
 def move_before(slots: Slots, start: int, stop: int, axis: int, value: float, record: int) -> int:
-    """Move the points before (value, record) to the front, without a branch. Returns where the others start."""
-    for slot in range(start, stop):
-        own = slots.values[at(slot), at(axis)]
-        before = (own < value) | ((own == value) & (record_at(slots, slot) < record))
-        swap(slots.values, start, slot)
-        start += before
+    """Move the points before (value, record) to the front. Returns where the others start.
+
+    It marks the misplaced points of a run at each end in bit masks, then swaps them in pairs: no branch
+    depends on a value. Lists of places in memory took three times as long, as loads wait for their stores.
+    """
+    left = right = left_start = 0
+    while start < stop:
+        count = min(RUN, stop - start)
+        marks = mask_before(slots, start if right else stop - count, count, axis, value, record)
+        if right:
+            left, left_start, start = marks ^ ((1 << count) - 1), start, start + count
+        else:
+            right, stop = marks, stop - count
+        for _ in range(min(count_bits(left), count_bits(right))):
+            swap(slots.values, left_start + lowest_bit(left), stop + lowest_bit(right))
+            left, right = left & (left - 1), right & (right - 1)
+    while right:
+        swap(slots.values, start, stop + lowest_bit(right))
+        start, right = start + 1, right & (right - 1)
+    while left:
+        start -= 1
+        swap(slots.values, start, left_start + highest_bit(left))
+        left ^= 1 << highest_bit(left)
     return start
 
 
 @outline
-def select(slots: Slots, start: int, stop: int, wanted: int, axis: int, depth: int, frames: Array) -> None:
+def select(slots: Slots, start: int, stop: int, wanted: int, axis: int, frames: Ints) -> None:
     """Put the point that belongs at `wanted` there, with the earlier ones before it.
 
     A large range takes its pivot from a sample, by the same selection; `frames` stands in for recursion.
     """
+    frame = 0
     while True:
         size = stop - start
         if size > 96:
@@ -99,8 +149,8 @@ def select(slots: Slots, start: int, stop: int, wanted: int, axis: int, depth: i
             # Aim a little towards the middle, so that the wanted point lands in the smaller part.
             share = (wanted - start) / size
             aim = share * sample + (1 - 2 * share) * 2 * np.sqrt(sample * share * (1 - share) + 0.25)
-            frames[depth, 0], frames[depth, 1], frames[depth, 2] = start, stop, wanted
-            depth, stop, wanted = depth + 1, start + sample, start + max(0, min(int(aim), sample - 1))
+            frames[frame], frames[frame + 1], frames[frame + 2] = start, stop, wanted
+            frame, stop, wanted = frame + 3, start + sample, start + max(0, min(int(aim), sample - 1))
             continue
         pivot = start + scramble(stop + size, size)
         while True:
@@ -110,10 +160,10 @@ def select(slots: Slots, start: int, stop: int, wanted: int, axis: int, depth: i
             swap(slots.values, pivot, stop - 1)
             if pivot != wanted:
                 break
-            if depth == 0:
+            if frame == 0:
                 return
-            depth -= 1
-            start, stop, wanted = frames[depth, 0], frames[depth, 1], frames[depth, 2]
+            frame -= 3
+            start, stop, wanted = frames[frame], frames[frame + 1], frames[frame + 2]
         start, stop = (pivot + 1, stop) if pivot < wanted else (start, pivot)
 
 
@@ -153,7 +203,7 @@ def split_nodes(
     split_dims: Array,
     split_values: Array,
     scratch: Floats,
-    frames: Array,
+    frames: Ints,
 ) -> None:
     """Split binary node `root` and its descendants, `levels` deep, in depth-first order."""
     root_level = 0
@@ -166,7 +216,7 @@ def split_nodes(
         middle, stop = start + span // 2, min(start + span, len(slots.values))
         if middle < stop:
             axis = choose_axis(slots.values, start, stop, rule, level, scratch)
-            select(slots, start, stop, middle - 1, axis, np.int64(0), frames)
+            select(slots, start, stop, middle - 1, axis, frames)
             split_dims[node], split_values[node] = axis, slots.values[middle - 1, axis]
         if level + 1 < root_level + levels:
             node, level = 2 * node, level + 1
@@ -184,10 +234,10 @@ def axis_for(slots: Slots, rule: Rule, scratch: Floats) -> int:
 
 
 @kernel
-def select_slot(slots: Slots, wanted: int, axis: int, frames: Array) -> None:
-    select(slots, np.int64(0), len(slots.values), wanted, axis, np.int64(0), frames)
+def select_slot(slots: Slots, wanted: int, axis: int, frames: Ints) -> None:
+    select(slots, signed(0), len(slots.values), wanted, axis, frames)
 
 
 @kernel
 def partition_slots(slots: Slots, axis: int, value: float, record: int) -> int:
-    return move_before(slots, np.int64(0), len(slots.values), axis, value, record)
+    return move_before(slots, signed(0), len(slots.values), axis, value, record)

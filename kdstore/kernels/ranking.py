@@ -1,4 +1,4 @@
-"""Sorting candidates by (measure, record). Records are held as float64, so that one vector type serves both."""
+"""Sorting candidates by (measure, record). Records are held as float64, beside the measures."""
 
 from typing import NamedTuple
 
@@ -6,10 +6,7 @@ import numpy as np
 
 from kdstore.arrays import Floats, Ints
 from kdstore.kernels.jit import at, inline
-from kdstore.kernels.vector import below, count_bits, equal, load, splat, store
-from kdstore.shape import BLOCK
 
-FEW = 3 * BLOCK  # up to here, counting each candidate's betters beats buckets
 CROWDED = 24  # a bucket too full for insertion sort
 
 
@@ -24,22 +21,7 @@ def precedes(measure: float, record: float, other_measure: float, other_record: 
 
 
 @inline
-def rank_few(source: Candidates, count: int, target: Candidates) -> None:
-    """Sort into `target` without a branch that depends on the values."""
-    store(source.measures, count, splat(np.inf, BLOCK))
-    for index in range(count):
-        measure, record, rank = source.measures[at(index)], source.records[at(index)], 0
-        start = 0
-        while start < count:
-            measures = load(source.measures, start, BLOCK)
-            earlier = equal(measures, measure) & below(load(source.records, start, BLOCK), record)
-            rank += count_bits(below(measures, measure) | earlier)
-            start += BLOCK
-        target.measures[at(rank)], target.records[at(rank)] = measure, record
-
-
-@inline
-def rank_many(source: Candidates, count: int, target: Candidates, wanted: int, buckets: Ints) -> None:
+def rank(source: Candidates, count: int, target: Candidates, wanted: int, buckets: Ints) -> None:
     """Sort the `wanted` best into `target`, in linear time unless measures crowd together."""
     low, high = np.inf, 0.0
     for index in range(count):

@@ -11,28 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels.batch import Answers, Queries, places
-from kdstore.kernels.best import BOUND, EMPTY_TOPS, Best, append, new_best, reset, room_for, write_out
+from kdstore.kernels.batch import NO_SUCH_RECORD, OUT_OF_RANGE, Answers, Queries, places, queries_in_range
+from kdstore.kernels.best import BOUND, HELD, Best, append, new_best, reset, room_for, set_held, write_out
 from kdstore.kernels.jit import at, inline, kernel, outline
+from kdstore.kernels.keys import TOP, keys_of, lane_of, measure_limit, merged
+from kdstore.kernels.leaders import TIED
 from kdstore.kernels.metrics import block_values
 from kdstore.kernels.tree import Tree, block_range, usable_lanes
-from kdstore.kernels.vector import (
-    SORTED_LANES,
-    at_most,
-    insert_sorted,
-    load,
-    lowest_bit,
-    multiply_add,
-    narrow,
-    splat,
-    store,
-)
+from kdstore.kernels.vector import at_most, greater, load, lowest_bit, multiply_add, narrow, splat, store, widen
 from kdstore.shape import BLOCK
 
 GROUP = 6  # queries against one block: 12 of AVX2's 16 registers
 SHORTLIST = 96
-# A query's row of Sweep.notes: its k best estimates as a sorted vector; |q|^2; the shortlist.
-NORM, LISTED, ESTIMATES = SORTED_LANES, SORTED_LANES + 1, SORTED_LANES + 2
+# A query's row of Sweep.notes: a bound on its k-th best estimate; |q|^2; the shortlist.
+KTH, NORM, LISTED, ESTIMATES = range(4)
 POSITIONS = ESTIMATES + SHORTLIST + BLOCK
 NOTES_SIZE = POSITIONS + SHORTLIST + BLOCK
 
@@ -53,7 +45,7 @@ def cutoff(sweep: Sweep, notes: Floats, best: Best) -> float:
     """No point among the k best has a larger estimate."""
     error = (4 * len(sweep.centre) + 32) * 2.0**-24
     slack = 3 * error * notes[NORM] + 1e-30  # float32 underflows below this
-    reach = min(best.state[BOUND] * sweep.scale**2, (notes[BOUND] + slack) / (1 - 2 * error))
+    reach = min(best.floats[BOUND] * sweep.scale**2, (notes[KTH] + slack) / (1 - 2 * error))
     return reach * (1 + 3 * error) + 1.5 * slack
 
 
@@ -66,29 +58,31 @@ def measure_shortlist(tree: Tree, query: Floats, notes: Floats, best: Best, limi
             for axis in range(tree.dimensions):
                 gap = tree.points[at(start + axis * BLOCK)] - query[at(axis)]
                 total += gap * gap
-            if total <= best.state[BOUND]:
-                append(best, total, tree.records[at(position)])
+            if total <= best.floats[BOUND]:
+                set_held(best, append(best, best.ints[HELD], total, tree.records[at(position)]))
     notes[LISTED] = 0
 
 
 @inline
 def collector(sweep: Sweep, answers: Answers, member: int) -> Best:
-    return new_best(answers.k, room_for(answers.k), answers.after, sweep.floats[at(member)], sweep.ints[at(member)])
+    return new_best(room_for(answers.k), answers.after, sweep.floats[at(member)], sweep.ints[at(member)])
 
 
 @inline
 def shortlist(tree: Tree, sweep: Sweep, answers: Answers, query: Floats, member: int, block: int, mask: int) -> None:
     notes, best = sweep.notes[at(member)], collector(sweep, answers, member)
-    top, listed = load(notes, 0, SORTED_LANES), int(notes[LISTED])
+    listed, estimates = int(notes[LISTED]), (tree.dimensions + member % GROUP) * BLOCK
+    if answers.k <= TOP:
+        keys = keys_of(greater(widen(load(sweep.panel, estimates, BLOCK)) + notes[NORM], 0.0), mask, 0)
+        store(best.leaders.short, 0, merged(load(best.leaders.short, 0, TOP), keys))
+        limit = measure_limit(best.leaders.short[at(lane_of(answers.k - 1, 2))])
+        notes[KTH] = limit if limit < notes[KTH] else notes[KTH]
     while mask:
         lane = lowest_bit(mask)
         mask &= mask - 1
         estimate = sweep.panel[at(tree.dimensions + member % GROUP), at(lane)] + notes[NORM]
         notes[at(ESTIMATES + listed)], notes[at(POSITIONS + listed)] = estimate, block * BLOCK + lane
         listed += 1
-        if answers.k <= SORTED_LANES:
-            top = insert_sorted(top, estimate)
-    store(notes, 0, top)
     notes[LISTED] = listed
     if listed >= SHORTLIST:
         measure_shortlist(tree, query, notes, best, cutoff(sweep, notes, best))
@@ -96,19 +90,21 @@ def shortlist(tree: Tree, sweep: Sweep, answers: Answers, query: Floats, member:
 
 
 @kernel
-def sweep_nearest(tree: Tree, sweep: Sweep, queries: Queries, answers: Answers, start: int, stop: int) -> bool:
-    """Answer queries start to stop, for which `sweep` has room. False if a record is impossible."""
+def sweep_nearest(tree: Tree, sweep: Sweep, queries: Queries, answers: Answers, start: int, stop: int) -> int:
+    """Answer queries start to stop, for which `sweep` has room. Returns 0, or a negative failure."""
+    if not queries_in_range(queries, start, stop):
+        return OUT_OF_RANGE
     dimensions, factors, panel, limits = tree.dimensions, sweep.factors, sweep.panel, sweep.limits
     for member in range(stop - start):
         notes, best = sweep.notes[member], collector(sweep, answers, member)
-        reset(best, queries.bounds[min(start + member, len(queries.bounds) - 1)])
-        store(notes, 0, load(EMPTY_TOPS, min(answers.k, SORTED_LANES) * SORTED_LANES, SORTED_LANES))
+        best.ints[TIED] = False
+        reset(best, answers.k, queries.bounds[min(start + member, len(queries.bounds) - 1)])
         norm = 0.0
         for axis in range(dimensions):
             value = (queries.points[start + member, at(axis)] - sweep.centre[at(axis)]) * sweep.scale
             factors[at(member // GROUP), at(axis), at(member % GROUP)] = -2 * value
             norm += value * value
-        notes[NORM], notes[LISTED] = norm, 0
+        notes[KTH], notes[NORM], notes[LISTED] = np.inf, norm, 0
         limits[member] = cutoff(sweep, notes, best) - norm
 
     for block in range(block_range(0, tree.size)[1]):
@@ -142,6 +138,6 @@ def sweep_nearest(tree: Tree, sweep: Sweep, queries: Queries, answers: Answers, 
         notes, best = sweep.notes[member], collector(sweep, answers, member)
         measure_shortlist(tree, queries.points[start + member], notes, best, cutoff(sweep, notes, best))
         first, end = places(answers, start + member)
-        if not write_out(best, answers.unit, answers.missing, answers.distances, answers.records, first, end):
-            return False
-    return True
+        if not write_out(best, tree, answers.unit, answers.distances, answers.records, first, end):
+            return NO_SUCH_RECORD
+    return 0

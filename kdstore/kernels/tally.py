@@ -19,8 +19,8 @@ class Tally(NamedTuple):
     def bound(self) -> float:
         return self.limit
 
-    def offer(self, tree: Tree, block: int, measures: Lanes, mask: int) -> None:
-        add_lanes(self, tree, block, mask)
+    def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
+        add_lanes(self, tree, block, usable & at_most(measures, self.limit))
 
     def settle_whole(self, tree: Tree, metric: Any, query: Floats, height: int, node: int, children: int) -> int:
         """A child that lies wholly inside is taken without reading its points."""
@@ -37,8 +37,8 @@ class Tally(NamedTuple):
                     add_lanes(self, tree, block, usable_lanes(tree, block, start, stop))
         return children
 
-    def wins_tie(self, record: int) -> bool:
-        return True
+    def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
+        return measure <= self.limit
 
 
 @inline

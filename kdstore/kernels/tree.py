@@ -6,6 +6,9 @@ from kdstore.arrays import Array
 from kdstore.kernels.jit import at, inline
 from kdstore.shape import BLOCK, FAN
 
+NO_RECORD = 2**32 - 1
+ALL_LANES = 2**BLOCK - 1
+
 
 class Tree(NamedTuple):
     """A node is (height, number): a leaf has height 0, and node n's children are 8n to 8n + 7, one lower."""
@@ -43,7 +46,9 @@ def block_range(start: int, stop: int) -> tuple[int, int]:
 @inline
 def usable_lanes(tree: Tree, block: int, start: int, stop: int) -> int:
     """The lanes of a block that lie between two positions and pass the filter."""
-    mask = (-1 << max(start - block * BLOCK, 0)) & ((1 << min(stop - block * BLOCK, BLOCK)) - 1)
+    mask = ALL_LANES
+    if (start | stop) & (BLOCK - 1):
+        mask = (-1 << max(start - block * BLOCK, 0)) & ((1 << min(stop - block * BLOCK, BLOCK)) - 1)
     return mask & tree.passing[at(block)] if len(tree.passing) else mask
 
 

@@ -24,22 +24,27 @@ class Vector(types.Type):
 
 
 @register_model(Vector)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.count))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(picks)), picks))
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+def spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     if isinstance(kind, Vector):
         return value
     one = builder.insert_element(
         ir.Constant(context.get_value_type(vector), None), context.cast(builder, value, kind, vector.dtype), I32(0)
     )
-    return _shuffle(builder, one, one, [0] * vector.count)
+    return shuffle(builder, one, one, [0] * vector.count)
+
+
+def call(builder: Any, name: str, result: Any, values: Any, assume: tuple[str, ...] = ()) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values, fastmath=assume)
 
 
 def _vector_among(kinds: Any) -> Any:
@@ -52,7 +57,7 @@ def _lanewise(emit: Emit) -> Emit:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = _vector_among(signature.args)
         pairs = zip(args, signature.args, strict=True)
-        return emit(builder, *(_spread(context, builder, value, kind, vector) for value, kind in pairs))
+        return emit(builder, *(spread(context, builder, value, kind, vector) for value, kind in pairs))
 
     return generate
 
@@ -68,18 +73,23 @@ _operator(operator.sub, "fsub")
 _operator(operator.mul, "fmul")
 
 
-def _pick(builder: Any, comparison: str, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
+def _compare(builder: Any, comparison: str, left: Any, right: Any) -> Any:
+    compare = builder.icmp_unsigned if left.type.element == I32 else builder.fcmp_ordered
+    return compare(comparison, left, right)
+
+
+def pick(builder: Any, comparison: str, left: Any, right: Any) -> Any:
+    return builder.select(_compare(builder, comparison, left, right), left, right)
 
 
 def _extreme(comparison: str) -> Any:
-    generate = _lanewise(lambda builder, left, right: _pick(builder, comparison, left, right))
+    generate = _lanewise(lambda builder, left, right: pick(builder, comparison, left, right))
     return intrinsic(lambda _, left, right: (left(left, right), generate))
 
 
 def _comparison(comparison: str) -> Any:
     def emit(builder: Any, left: Any, right: Any) -> Any:
-        flags = builder.fcmp_ordered(comparison, left, right)
+        flags = _compare(builder, comparison, left, right)
         return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), I64)
 
     return intrinsic(lambda _, left, right: (types.int64(left, right), _lanewise(emit)))
@@ -99,10 +109,10 @@ below, at_most, equal = _comparison("<"), _comparison("<="), _comparison("==")
 widen, narrow = _conversion(types.float64, "fpext"), _conversion(types.float32, "fptrunc")
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Vector) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Vector, reach: Any = None) -> Any:
     view = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
-        for index in (start, builder.add(start, I64(vector.count - 1))):
+        for index in (start, builder.add(start, builder.sub(reach or I64(vector.count), I64(1)))):
             cgutils.do_boundscheck(context, builder, index, view.nitems)
     return builder.bitcast(builder.gep(view.data, [start]), context.get_value_type(vector).as_pointer())
 
@@ -112,15 +122,56 @@ def load(_: Any, array: Any, start: Any, count: Any) -> Any:
     """array.flat[start:start + count], for a constant count."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args[:2], signature.return_type), align=1)
+        return builder.load(_address(context, builder, array, args[0], args[1], signature.return_type), align=1)
 
     return Vector(array.dtype, count.literal_value)(array, types.int64, count), generate
 
 
 @intrinsic
+def load_spaced(_: Any, array: Any, start: Any, step: Any, last: Any) -> Any:
+    """Eight lanes, lane i from array.flat[start + min(i, last) * step]."""
+    vector, one = Vector(array.dtype, 8), Vector(array.dtype, 1)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = context.get_value_type(vector)(None)
+        for lane in range(vector.count):
+            steps = builder.select(builder.icmp_signed("<", args[3], I64(lane)), args[3], I64(lane))
+            address = _address(context, builder, array, args[0], builder.add(args[1], builder.mul(steps, args[2])), one)
+            value = builder.load(builder.bitcast(address, lanes.type.element.as_pointer()))
+            lanes = builder.insert_element(lanes, value, I32(lane))
+        return lanes
+
+    return vector(array, types.int64, types.int64, types.int64), generate
+
+
+def _flags(builder: Any, mask: Any, count: int) -> Any:
+    return builder.bitcast(builder.trunc(mask, ir.IntType(count)), ir.VectorType(ir.IntType(1), count))
+
+
+@intrinsic
+def load_some(_: Any, array: Any, start: Any, mask: Any, others: Any) -> Any:
+    """As `load`, reading only the masked lanes; the rest come from the vector `others`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(
+            context,
+            builder,
+            array,
+            args[0],
+            args[1],
+            others,
+            builder.sub(I64(64), builder.ctlz(args[2], cgutils.false_bit)),
+        )
+        values = [address, I32(1), _flags(builder, args[2], others.count), args[3]]
+        return call(builder, f"llvm.masked.load.v{others.count}i32.p0", args[3].type, values)
+
+    return others(array, types.int64, types.int64, others), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, array, *args[:2], lanes), align=1)
+        builder.store(args[2], _address(context, builder, array, args[0], args[1], lanes), align=1)
         return context.get_dummy_value()
 
     return (types.none(array, types.int64, lanes), generate) if array.dtype == lanes.dtype else None
@@ -130,7 +181,7 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
 def splat(_: Any, value: Any, count: Any) -> Any:
     """A constant count of lanes that all hold `value`."""
     vector = Vector(value, count.literal_value)
-    return vector(value, count), lambda context, builder, _, args: _spread(context, builder, args[0], value, vector)
+    return vector(value, count), lambda context, builder, _, args: spread(context, builder, args[0], value, vector)
 
 
 @intrinsic
@@ -138,10 +189,9 @@ def choose(_: Any, mask: Any, lanes: Any, other: Any) -> Any:
     """`lanes` where the mask is set, `other` elsewhere."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        flags = builder.bitcast(
-            builder.trunc(args[0], ir.IntType(lanes.count)), ir.VectorType(ir.IntType(1), lanes.count)
+        return builder.select(
+            _flags(builder, args[0], lanes.count), args[1], spread(context, builder, args[2], other, lanes)
         )
-        return builder.select(flags, args[1], _spread(context, builder, args[2], other, lanes))
 
     return lanes(types.int64, lanes, other), generate
 
@@ -152,8 +202,8 @@ def least(_: Any, lanes: Any) -> Any:
 
     def emit(builder: Any, values: Any) -> Any:
         while (half := values.type.count // 2) >= 1:
-            halves = (_shuffle(builder, values, values, list(range(start, start + half))) for start in (0, half))
-            values = _pick(builder, "<", *halves)
+            halves = (shuffle(builder, values, values, list(range(start, start + half))) for start in (0, half))
+            values = pick(builder, "<", *halves)
         return builder.extract_element(values, I32(0))
 
     return lanes.dtype(lanes), _lanewise(emit)
@@ -164,29 +214,21 @@ def multiply_add(_: Any, lanes: Any, factor: Any, total: Any) -> Any:
     """lanes * factor + total, fused where the processor can: for filters only, as it rounds differently."""
 
     def emit(builder: Any, *vectors: Any) -> Any:
-        name, kind = f"llvm.fmuladd.v{lanes.count}f{lanes.dtype.bitwidth}", vectors[0].type
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 3), name), vectors
-        )
+        return call(builder, f"llvm.fmuladd.v{lanes.count}f{lanes.dtype.bitwidth}", vectors[0].type, vectors)
 
     return lanes(lanes, factor, total), _lanewise(emit)
 
 
-# Neighbouring ranks lie in different registers, so that an insertion moves only one register's lanes.
-SORTED_LANES = 16
-LANE_OF_RANK = [rank % 4 * 4 + rank // 4 for rank in range(SORTED_LANES)]
-
-
 @intrinsic
-def insert_sorted(_: Any, lanes: Any, value: Any) -> Any:
-    """Add a value to 16 that ascend by LANE_OF_RANK, and drop the largest, without a branch."""
+def either(_: Any, condition: Any, first: Any, second: Any) -> Any:
+    """`first if condition else second` for integers, never as a branch."""
 
-    def emit(builder: Any, ranked: Any, new: Any) -> Any:
-        ranks = map(LANE_OF_RANK.index, range(SORTED_LANES))
-        previous = _shuffle(builder, ranked, new, [LANE_OF_RANK[rank - 1] if rank else SORTED_LANES for rank in ranks])
-        return _pick(builder, "<", ranked, _pick(builder, ">", previous, new))
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
 
-    return lanes(lanes, value), _lanewise(emit)
+    return types.int64(types.boolean, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -195,9 +237,12 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, I32, I32, I32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), I32(0), I32(3), I32(1)])
+        call(
+            builder,
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            [builder.bitcast(address, cgutils.voidptr_t), I32(0), I32(3), I32(1)],
+        )
         return context.get_dummy_value()
 
     return types.none(array, types.int64), generate
@@ -212,3 +257,11 @@ def count_bits(_: Any, mask: Any) -> Any:
 def lowest_bit(_: Any, mask: Any) -> Any:
     """The position of the lowest set bit; 64 for none."""
     return types.int64(types.int64), lambda context, builder, _, args: builder.cttz(args[0], cgutils.false_bit)
+
+
+@intrinsic
+def highest_bit(_: Any, mask: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(I64(63), builder.ctlz(args[0], cgutils.false_bit))
+
+    return types.int64(types.int64), generate

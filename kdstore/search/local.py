@@ -14,12 +14,10 @@ from kdstore.kernels import units
 from kdstore.kernels.cells import drop_own, mark_passing
 from kdstore.results import Hits, Piece, Vote
 from kdstore.search import voting
-from kdstore.search.tree import FROM_THE_START, ORDER_FROM, Wanted
+from kdstore.search.tree import FROM_THE_START, ORDER_FROM, UNBOUNDED, Wanted
 from kdstore.space import Space
 
 BATCH_NEIGHBOURS = 2**22  # held at once on the way to a smaller result
-
-_UNBOUNDED = np.array([units.UNBOUNDED])
 
 
 class LocalIndex(Index):
@@ -76,7 +74,7 @@ class LocalIndex(Index):
         return bounds
 
     def _nearest(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
-        bounds = _UNBOUNDED if search.max_distance == math.inf else self._bounds([search.max_distance], search.p)
+        bounds = UNBOUNDED if search.max_distance == math.inf else self._bounds([search.max_distance], search.p)
         distances, rows = self.seek(self._in_tree_space(queries), search, Wanted(bounds, self.space.unit(search.p)))
         return distances.reshape(-1, search.k), rows.reshape(-1, search.k)
 

@@ -12,18 +12,21 @@ from kdstore.errors import UsageError, VersionError
 from kdstore.filters import Condition
 from kdstore.index import Search
 from kdstore.search.local import LocalIndex
-from kdstore.search.tree import TreeSearch, Wanted
+from kdstore.search.tree import FEW_NEIGHBOURS, TreeSearch, Wanted
 from kdstore.storage.reader import open_store
 from kdstore.storage.sink import save
 from kdstore.storage.store import Store
 from kdstore.storage.verify import check_checksums
 from kdstore.threads import for_spans
 
+_NO_OPTIONS = Search(1, 2.0)[1:5]  # all but k and threads
+
 
 class TreeIndex(LocalIndex):
     def __init__(self, store: Store) -> None:
         self.info, self.space = store.header.info, store.header.space
         self._tree: TreeSearch | None = TreeSearch(store)
+        self._direct = self.space.plain and self.info.points == self.info.row_count
 
     @property
     def tree(self) -> TreeSearch:
@@ -59,6 +62,12 @@ class TreeIndex(LocalIndex):
     def __reduce__(self) -> tuple[object, ...]:
         file = self.store.file
         return (TreeIndex, (self.store,)) if file is None else (open_version, (file.path, self.version))
+
+    def _nearest(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
+        tree = self.tree
+        if self._direct and search[1:5] == _NO_OPTIONS and len(queries) <= tree.few and search.k <= FEW_NEIGHBOURS:
+            return tree.nearest_few(queries, search.k)
+        return super()._nearest(queries, search)
 
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         tree = self.tree

@@ -1,9 +1,10 @@
 """Driving the kernels over one tree: the order of a batch, its threads, and tree or sweep."""
 
 import math
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +12,10 @@ import numpy as np
 from kdstore import checks
 from kdstore.arrays import Floats, Ints, aligned, spans
 from kdstore.index import Search
-from kdstore.kernels import sweep
-from kdstore.kernels.batch import (
-    ENDLESS,
-    NO_SUCH_RECORD,
-    OUT_OF_RANGE,
-    Answers,
-    Queries,
-    all_in_range,
-    count_within,
-    find_nearest,
-)
-from kdstore.kernels.best import COUNTS_SIZE, STATE_SIZE, room_for
+from kdstore.kernels import sweep, units
+from kdstore.kernels.batch import ENDLESS, OUT_OF_RANGE, Answers, Queries, count_within, find_nearest
+from kdstore.kernels.best import FLOATS_SIZE, INTS_SIZE, room_for
+from kdstore.kernels.jit import compiled_for
 from kdstore.kernels.metrics import Euclidean, Metric, Minkowski
 from kdstore.kernels.order import find_homes, sort_by_home
 from kdstore.kernels.traverse import EVERYWHERE, ROOT, STACK_SIZE
@@ -34,9 +27,12 @@ from kdstore.threads import for_each, for_spans, usable_cores
 
 FROM_THE_START = (-1.0, -1.0)
 ORDER_FROM = 128  # queries in a batch that is worth sorting
+FEW_NEIGHBOURS = 64  # the largest k of `nearest_few`
 FILTER_CACHE_BYTES = 2**27
 SWEEP_FROM = 8  # dimensions
 SWEEP_GAIN = 5  # a block costs the sweep about this many times less than it costs the tree
+
+UNBOUNDED = np.array([units.UNBOUNDED])
 
 _NO_INTS = np.empty(0, np.int64)
 _EUCLIDEAN = Euclidean()
@@ -51,6 +47,19 @@ class Wanted(NamedTuple):
     after: tuple[float, float] = FROM_THE_START  # only hits behind this (measure, row)
 
 
+def _scratch(k: int) -> tuple[Floats, Ints]:
+    room = room_for(k)
+    return np.empty(STACK_SIZE + FLOATS_SIZE + 4 * room), np.empty(INTS_SIZE + room, np.int64)
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.scratch = _scratch(FEW_NEIGHBOURS)
+
+
+_FEW = _PerThread()
+
+
 class TreeSearch:
     """Takes points in tree space, and gives records."""
 
@@ -61,7 +70,10 @@ class TreeSearch:
         self._wraps = space.period is not None
         self._periods = np.array(space.period or [np.inf] * space.tree_dimensions)
         self._tree = Tree(
-            *(arrays[name].reshape(-1) for name in ("points", "rows", "nodes/boxes", "nodes/first_rows")),
+            arrays["points"].ravel(),
+            arrays["rows"],
+            arrays["nodes/boxes"].ravel(),
+            arrays["nodes/first_rows"].ravel(),
             np.empty(0, np.uint16),
             np.empty(0, np.uint8),
             np.array(self.shape.level_starts),
@@ -70,6 +82,8 @@ class TreeSearch:
             self.shape.leaf_size,
             self.shape.height,
         )
+        # How many queries are too few to gain from sorting, threads or the sweep.
+        self.few = ORDER_FROM - 1 if space.tree_dimensions < SWEEP_FROM else sweep.GROUP - 1
         filters = max(2, min(1024, FILTER_CACHE_BYTES // (3 * self.shape.blocks)))
         self._select = lru_cache(filters)(partial(select, store))
 
@@ -81,27 +95,21 @@ class TreeSearch:
 
     def nearest(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         """Flat distances and records. A missing neighbour's record is the point count."""
-        count, size, offsets = len(points), self.shape.points, wanted.offsets
+        count, offsets = len(points), wanted.offsets
         if offsets is None:
-            offsets, total, k = _NO_INTS, count * search.k, min(search.k, size)
+            offsets, total, k = _NO_INTS, count * search.k, min(search.k, self.shape.points)
         else:
             total, k = int(offsets[-1]), int(np.diff(offsets).max(initial=1))
-        answers = Answers(
-            np.empty(total), np.empty(total, np.int64), offsets, search.k, k, wanted.after, wanted.unit, size
-        )
-        tree, metric, room = self._filtered(search), self.metric(search.p), room_for(k)
+        answers = Answers(np.empty(total), np.empty(total, np.int64), offsets, search.k, k, wanted.after, wanted.unit)
+        tree, metric = self._filtered(search), self.metric(search.p)
         queries = self._queries(points, wanted.bounds, search)
 
         def answer(start: int, stop: int, patience: int = ENDLESS) -> int:
-            floats, ints = np.empty(STACK_SIZE + STATE_SIZE + 4 * room), np.empty(COUNTS_SIZE + room, np.int64)
-            scanned = find_nearest(tree, metric, queries, answers, start, stop, patience, floats, ints)
+            scanned = find_nearest(tree, metric, queries, answers, start, stop, patience, *_scratch(k))
             if scanned < 0:
                 self._explain(scanned, points)
             return scanned
 
-        if count == 1:
-            answer(0, 1)
-            return answers[:2]
         with self._advice(count, search):
             may_sweep = search.algorithm == "auto" and metric is _EUCLIDEAN and wanted.offsets is None
             if may_sweep and self._boxes_fail(answer, count, k):
@@ -109,7 +117,26 @@ class TreeSearch:
             else:
                 queries = self._in_tree_order(queries, search.threads)
                 for_spans(answer, count, search.threads, self._first_span(k, search))
-        return answers[:2]
+        return answers.distances, answers.records
+
+    def nearest_few(self, points: Floats, k: int) -> tuple[Floats, Ints]:
+        """`nearest` as (m, k), for a few Euclidean queries without options: most of their time is Python's."""
+        count = len(points)
+        distances, records = np.empty((count, k)), np.empty((count, k), np.int64)
+        queries = points, UNBOUNDED, _NO_INTS, ROOT, True
+        answers = distances.ravel(), records.ravel(), _NO_INTS, k, k, FROM_THE_START, units.ROOT
+        scanned = self._find_few(self._tree, _EUCLIDEAN, queries, answers, 0, count, ENDLESS, *_FEW.scratch)
+        if scanned < 0:
+            self._explain(scanned, points)
+        return distances, records
+
+    @cached_property
+    def _find_few(self) -> Callable[..., int]:
+        return compiled_for(find_nearest, self._tree, _EUCLIDEAN, *self._one_query(), 0, 0, 0, *_scratch(1))
+
+    def _one_query(self) -> tuple[Queries, Answers]:
+        queries = self._queries(np.ones((1, self._tree.dimensions)), UNBOUNDED, Search(1, 2.0))
+        return queries, Answers(np.empty(1), np.empty(1, np.int64), _NO_INTS, 1, 1, FROM_THE_START, units.ROOT)
 
     def count(self, points: Floats, bounds: Floats, search: Search) -> Ints:
         tree, metric, counts = self._filtered(search), self.metric(search.p), np.zeros(len(points), np.int64)
@@ -134,11 +161,7 @@ class TreeSearch:
     def warm(self) -> None:
         """Compile the sweep, which only some batches choose, by running it over one point."""
         if self._tree.dimensions >= SWEEP_FROM:
-            queries = self._queries(np.ones((1, self._tree.dimensions)), np.zeros(1), Search(1, 2.0))
-            answers = Answers(
-                np.empty(1), np.empty(1, np.int64), _NO_INTS, 1, 1, FROM_THE_START, 0.0, self.shape.points
-            )
-            self._sweep(self._tree._replace(size=1), queries, answers, 1)
+            self._sweep(self._tree._replace(size=1), *self._one_query(), 1)
 
     def _explain(self, failure: int, points: Floats) -> None:
         if failure == OUT_OF_RANGE:
@@ -190,8 +213,6 @@ class TreeSearch:
     def _sweep(self, tree: Tree, queries: Queries, answers: Answers, threads: int | None) -> None:
         count, dimensions, room = len(queries.points), tree.dimensions, room_for(answers.k)
         low, high = self.extent
-        if queries.unchecked and not all_in_range(queries.points):
-            self._explain(OUT_OF_RANGE, queries.points)
 
         def answer(span: tuple[int, int]) -> None:
             points = queries.points[slice(*span)]
@@ -206,11 +227,11 @@ class TreeSearch:
                 np.full(padded * sweep.GROUP, -np.inf, np.float32),
                 aligned((dimensions + sweep.GROUP, BLOCK), "f4"),
                 np.empty((len(points), sweep.NOTES_SIZE)),
-                np.empty((len(points), STATE_SIZE + 4 * room)),
-                np.empty((len(points), COUNTS_SIZE + room), np.int64),
+                np.empty((len(points), FLOATS_SIZE + 4 * room)),
+                np.empty((len(points), INTS_SIZE + room), np.int64),
             )
-            if not sweep.sweep_nearest(tree, state, queries, answers, *span):
-                self._explain(NO_SUCH_RECORD, points)
+            if failure := sweep.sweep_nearest(tree, state, queries, answers, *span):
+                self._explain(failure, queries.points)
 
         # A span's factors stay in the second-level cache, and it ends within about a second.
         most = max(24, min(384, 2**16 // dimensions, 2**18 // room, 2**35 // (tree.size * dimensions)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kdstore.arrays import Array
-from kdstore.kernels.pack import NO_RECORD
+from kdstore.kernels.tree import NO_RECORD
 from kdstore.shape import FAN
 
 

@@ -114,7 +114,8 @@ class Header:
 
     @classmethod
     def decode(cls, text: bytes) -> "Header":
-        fields = {name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(text).items()}
+        fields: dict[str, Any] = json.loads(text)
+        fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
         centre, width, cells, checksums = (fields.pop(name) for name in ("centre", "width", "cells", "checksums"))
         fields |= {
             "p": fields["p"] or np.inf,

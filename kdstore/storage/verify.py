@@ -58,7 +58,7 @@ def check_structure(store: Store, progress: Progress | None = None) -> None:
 
 def _check_leaves(store: Store, meter: Meter) -> None:
     arrays, shape = store.arrays, store.header.shape
-    tree = [arrays[name] for name in ("points", "rows", "nodes/boxes", "nodes/first_rows")]
+    tree = arrays["points"], arrays["rows"], arrays["nodes/boxes"], arrays["nodes/first_rows"]
     seen = np.zeros(groups(shape.points, 8), np.uint8)
     for start, stop in spans(shape.leaves, groups(CHUNK * 16, shape.leaf_size)):
         problem, leaf = audit_leaves(*tree, shape.leaf_size, start, stop, seen)

@@ -1,0 +1,121 @@
+"""Sorting 8 or 16 measures in registers, without a branch.
+
+A key is a measure's high 32 bits, with its lowest bits given over to a tag that says which lane it came
+from. Keys order as their measures do, except that measures which share their high bits may be swapped.
+A long key has the record between those bits and the tag, and is held as a float64.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+from kdstore.kernels.jit import inline, signed
+from kdstore.kernels.vector import I32, I64, Vector, call, pick, shuffle, spread
+
+TAG_BITS = 8
+TAG = 2**TAG_BITS - 1
+NO_KEY = 2**31 - 1
+NO_LONG_KEY = np.inf
+TOP = 16  # keys that `merged` keeps
+
+
+@inline
+def key_limit(measure: float) -> int:
+    """No key of a measure up to this one is larger."""
+    return int(np.float64(measure).view(np.int64)) >> 32 | TAG
+
+
+@inline
+def measure_limit(key: int) -> float:
+    """No measure with this key is larger. NaN for NO_KEY."""
+    return float(signed((signed(key) | TAG) << 32 | 0xFFFFFFFF).view(np.float64))
+
+
+def _lane_of(rank: int, registers: int) -> int:
+    """Where `merged` keeps a rank: neighbours lie in different registers, and compare without a shuffle."""
+    return (rank & (registers - 1)) * (TOP // registers) | rank >> (registers >> 1)
+
+
+lane_of = inline(_lane_of)
+
+
+@intrinsic
+def keys_of(_: Any, measures: Any, mask: Any, first_tag: Any) -> Any:
+    """In no particular order. Lane i gets the tag first_tag + i, or NO_KEY if the mask leaves it out."""
+    count, vector = measures.count, Vector(types.uint32, measures.count)
+    lanes = [lane & ~6 | (lane & 2) << 1 | (lane & 4) >> 1 for lane in range(count)]  # one AVX shuffle gives this
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(vector)
+        mask, first_tag = (spread(context, builder, value, types.int64, vector) for value in args[1:])
+        halves = builder.bitcast(args[0], ir.VectorType(I32, 2 * count))
+        high = shuffle(builder, halves, halves, [2 * lane + 1 for lane in lanes])
+        keys = builder.or_(builder.and_(high, kind([~TAG] * count)), builder.or_(first_tag, kind(lanes)))
+        unused = builder.icmp_signed("==", builder.and_(mask, kind([1 << lane for lane in lanes])), kind(None))
+        return builder.select(unused, kind([NO_KEY] * count), keys)
+
+    return vector(measures, types.int64, types.int64), generate
+
+
+@intrinsic
+def long_keys_of(_: Any, measures: Any, records: Any, first_tag: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, shift = ir.VectorType(I64, TOP), 32 + TAG_BITS
+        high = builder.and_(builder.bitcast(args[0], kind), kind([-1 << shift] * TOP))
+        middle = builder.shl(builder.zext(args[1], kind), kind([TAG_BITS] * TOP))
+        tags = builder.or_(
+            spread(context, builder, args[2], types.int64, Vector(types.int64, TOP)), kind(list(range(TOP)))
+        )
+        keys = builder.bitcast(builder.or_(high, builder.or_(middle, tags)), args[0].type)
+        return pick(builder, "<", keys, keys.type([NO_LONG_KEY] * TOP))  # an inf or NaN measure has become NaN
+
+    return measures(measures, records, types.int64), generate
+
+
+def _extreme(builder: Any, end: str, left: Any, right: Any) -> Any:
+    """Not `pick`: LLVM would shuffle its comparisons in place of its results, at four times the cost."""
+    if left.type.element == I32:
+        return call(builder, f"llvm.u{end}.v{left.type.count}i32", left.type, [left, right])
+    return call(builder, f"llvm.{end}num.v{left.type.count}f64", left.type, [left, right], ("nnan", "nsz"))
+
+
+def _exchange(builder: Any, keys: Any, lanes: Sequence[int], flip: int) -> Any:
+    """Order each pair of ranks that differ in the bits of `flip`; `lanes` gives each rank's lane."""
+    ranks = [lanes.index(lane) for lane in range(len(lanes))]
+    partners = shuffle(builder, keys, keys, [lanes[rank ^ flip] for rank in ranks])
+    lower, higher = (_extreme(builder, end, keys, partners) for end in ("min", "max"))
+    return shuffle(builder, lower, higher, [lanes[rank] + len(lanes) * (rank > rank ^ flip) for rank in ranks])
+
+
+def _finish(builder: Any, keys: Any, lanes: Sequence[int], size: int) -> Any:
+    """Sort each run of `size` ranks that rises and then falls."""
+    while size := size // 2:
+        keys = _exchange(builder, keys, lanes, size)
+    return keys
+
+
+def _bitonic_sort(builder: Any, keys: Any, lanes: Sequence[int]) -> Any:
+    for size in (2**level for level in range(1, len(lanes).bit_length())):
+        keys = _finish(builder, _exchange(builder, keys, lanes, size - 1), lanes, size // 2)
+    return keys
+
+
+@intrinsic
+def ascending(_: Any, keys: Any) -> Any:
+    return keys(keys), lambda context, builder, _, args: _bitonic_sort(builder, args[0], range(keys.count))
+
+
+@intrinsic
+def merged(_: Any, top: Any, keys: Any) -> Any:
+    """The smallest 16 of `top`, which ascends by `lane_of`, and of 16 keys in any order."""
+    lanes = [_lane_of(rank, top.dtype.bitwidth // 16) for rank in range(TOP)]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        falling = _bitonic_sort(builder, args[1], lanes[::-1])
+        return _finish(builder, _extreme(builder, "min", args[0], falling), lanes, TOP)
+
+    return top(top, keys), generate
