@@ -88,6 +88,8 @@ def choose_roles(
     """Follow the options, guess the rest, and stop where a guess could give wrong neighbours."""
     if table.sample is None:
         raise DataError(f"{table.name} has no data rows")
+    if len(table.sample.faults) == len(table.sample):
+        raise DataError(table.sample.place(0) + table.sample.faults[0])
     names, survey = table.names, Survey(table, table.sample)
     given = () if coords is None else find_columns(names, coords, table.name)
     target = None if label is None or _is_word(label, "none") else find_column(names, label, table.name)

@@ -33,7 +33,7 @@ def read_frame(frame: Any) -> Table:
     if not isinstance(frame, Mapping) and not hasattr(frame, "__arrow_c_stream__"):
         raise UsageError(f"cannot read a {type(frame).__name__}; give an array, a path, a data frame or an Arrow table")
     reader = pa.RecordBatchReader.from_stream(pa.table(frame) if isinstance(frame, Mapping) else frame)
-    numbered = list(getattr(frame, "columns", [])[:1]) == [0] if hasattr(frame, "iloc") else False
+    numbered = hasattr(frame, "iloc") and list(frame.columns) == list(range(len(reader.schema)))  # pandas, no names
     count = len(frame) if hasattr(frame, "shape") else None
     return typed_table("the table", _pieces(reader.schema, reader), count, named=not numbered)
 
