@@ -71,7 +71,10 @@ def test_a_signal_leaves_no_file(index, tmp_path, number):
 def on_a_terminal(*arguments):
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
-    with subprocess.Popen([*KDSTORE, *arguments], stdout=terminal, stderr=terminal), open(screen, "rb", 0) as reader:
+    with (
+        subprocess.Popen([*KDSTORE, *arguments], stdout=terminal, stderr=terminal),
+        os.fdopen(screen, "rb", 0) as reader,
+    ):
         os.close(terminal)
         shown = b""
         with suppress(OSError):  # how Linux says that the other end has closed
