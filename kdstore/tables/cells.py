@@ -1,6 +1,6 @@
 """Which cells of a text file are numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -26,6 +26,7 @@ _REAL = {
     "label": rf"-?({_FRACTION}|{_SHORT_WHOLE})",
     "other": rf"[-+]?({_FRACTION}|({_SHORT_WHOLE})(e\d+)?|nan|inf)",
 }
+_MOST_SPELLINGS = 1000  # a label with more is a measurement
 Role = Literal["label", "identifier", "other"]
 
 
@@ -80,6 +81,7 @@ class Typing:
     fraction: bool = False  # some cell is beyond doubt a real number, and no code such as 1e5 or +1
     boolean: bool = True
     filled: bool = False
+    spellings: set[str] = field(default_factory=set)  # of a label's first fractions
 
     @classmethod
     def of_column(cls, name: str) -> "Typing":
@@ -106,11 +108,13 @@ class Typing:
         self.boolean &= other.boolean
         self.fraction |= other.fraction
         self.filled |= other.filled
+        self.spellings |= other.spellings
 
     def settle(self, cells: Any) -> Any:
         if self.filled and self.boolean:
             return cells.cast(pa.bool_())
-        if not self.filled or not (self.whole or (self.real and self.fraction)):
+        merges_classes = len(set(map(float, self.spellings))) < len(self.spellings)  # such as 1.1 and 1.10
+        if not self.filled or merges_classes or not (self.whole or (self.real and self.fraction)):
             return cells.cast(pa.large_string())
         if is_text(cells):
             cells = pc.replace_substring(trimmed(cells), ",", ".")
@@ -131,6 +135,8 @@ class Typing:
         self.whole = False
         self.real = self.real and self.role in _REAL and not matches(cells, _REAL[self.role]).false_count
         self.fraction = self.fraction or (self.real and matches(cells, f"[-+]?({_FRACTION})").true_count > 0)
+        if self.real and self.role == "label" and len(self.spellings) < _MOST_SPELLINGS:
+            self.spellings |= {cell for cell in cells.unique()[:_MOST_SPELLINGS].to_pylist() if "." in (cell or "")}
 
 
 def _exact_integers(cells: Any) -> Any:

@@ -14,6 +14,7 @@ from kdstore.tables.names import is_familiar
 from kdstore.tables.options import DELIMITERS, ReadOptions
 
 _COMMENT = re.compile(r"\s*(#+|%+|//)\s*")
+_SPACED_DECIMAL_COMMAS = r" *-?\d+(,\d+)?( +-?\d+(,\d+)?)+\s*"
 _is_number = re.compile(NUMBER_LIKE, re.IGNORECASE).fullmatch
 _is_missing = re.compile(MISSING, re.IGNORECASE).fullmatch
 
@@ -46,7 +47,8 @@ class Separator:
         return codes[~(gap & np.roll(end, 1))][1:].tobytes()
 
     def split(self, line: str) -> list[str]:
-        tidy = self.tidy(line[: csv.field_size_limit()].encode(errors="replace") + b"\n").decode().rstrip("\r\n")
+        csv.field_size_limit(max(csv.field_size_limit(), len(line)))
+        tidy = self.tidy(line.encode(errors="replace") + b"\n").decode().rstrip("\r\n")
         cells = next(csv.reader([tidy], delimiter=self.mark, quotechar=self.quote), [])
         return [cell.strip() for cell in cells]
 
@@ -106,7 +108,9 @@ def _separator(lines: list[str], mark: str | None, quote: str | None) -> Separat
     filled = [line for line in lines if line.strip(" \t\r\n,;|")]
     plain = [line for line in filled if not _COMMENT.match(line)] or filled
     body = plain[len(plain) // 3 :] if len(plain) > 2 else plain  # a title says nothing about the table
-    chosen = mark or _sniff(body)
+    chosen = mark or _sniff(plain, body)
+    if mark is None and body and all(re.fullmatch(_SPACED_DECIMAL_COMMAS, line) for line in body):
+        chosen = " "
     if chosen == " ":
         return Separator(" ", quote, " \t")
     single = Separator(chosen, quote)
@@ -118,13 +122,16 @@ def _separator(lines: list[str], mark: str | None, quote: str | None) -> Separat
     return replace(single, padded=0 < bare.count(chosen) == bare.count(chosen + " "))
 
 
-def _sniff(lines: list[str]) -> str:
+def _sniff(lines: list[str], body: list[str]) -> str:
+    """CleverCSV takes half a second to import, so it is asked only where there is a choice."""
+    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in body) >= len(body)]
+    if len(marks) < 2 or not lines:
+        return marks[0] if marks else " " if any(" " in line.strip() for line in body) else ","
     import clevercsv
 
-    size = max(2, int(np.searchsorted(np.cumsum([len(line) for line in lines]), 2**12)))
-    sample = "\n".join(" ".join(filter(None, line[: 2**12].rstrip("\r\n").split(" "))) for line in lines[:size])
-    found = clevercsv.Detector().detect(sample, delimiters=list(",;\t| ")) if sample else None
-    return (found and found.delimiter) or ","
+    sample = "\n".join(line[: 2**11].rstrip("\r\n").replace("\0", "") for line in lines[:50])
+    found = clevercsv.Detector().detect(sample, delimiters=marks)
+    return (found and found.delimiter) or marks[0]
 
 
 def _find_start(
@@ -151,7 +158,7 @@ def _find_start(
     if options.skip_lines is not None and options.header is not None:
         return (records[0].cells, after(records[0])) if options.header else (None, records[0].line)
     if options.header is not False:
-        if header := _best_header(above, width, spaced=separator.mark == " "):
+        if header := _best_header(above if count < len(records) else above[:1], width, spaced=separator.mark == " "):
             return header.cells, after(header)
         if count and (comment := _COMMENT.match(line := lines[records[count - 1].line])):
             cells = separator.split(line[comment.end() :])
@@ -188,7 +195,9 @@ def _best_header(above: list[Record], width: int, spaced: bool) -> Record | None
     if not fitting:  # then the rows do not suit their header, which is an error
         fitting = [record for record in named[-1:] if len(record.cells) > 1 and (familiar(record) or not spaced)]
         fitting = [record for record in fitting if record is above[-1] and not _mostly_numbers(record.cells)]
-    return max(fitting, key=lambda record: (familiar(record), names(record), record.line), default=None)
+    # Among equals, the first after the last gap: what follows it is then checked as data, not passed over.
+    gaps = {record.line: record.line - count for count, record in enumerate(above)}
+    return max(fitting, key=lambda record: (familiar(record), names(record), gaps[record.line]), default=None)
 
 
 def _is_numbered_header(records: list[Record], name: str) -> bool:

@@ -60,7 +60,7 @@ def _parsed(blocks: Iterator[str], name: str) -> Iterator[_Block]:
 
 
 def _by_arrow(data: bytes, count: int) -> dict[str, Any] | None:
-    """None where Arrow refuses the block, or would round a long integer."""
+    """None where Arrow refuses the block, or would round a long integer or respell a date."""
     whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     try:
         table = pyarrow.json.read_json(pa.BufferReader(data), whole)
@@ -72,7 +72,8 @@ def _by_arrow(data: bytes, count: int) -> dict[str, Any] | None:
         return None
     columns = {key: pa.concat_arrays(table[key].chunks) for key in keys}
     rounded = any((np.abs(to_floats(cells)) >= 2**53).any() for cells in columns.values() if cells.type == pa.float64())
-    return None if rounded or len(table) != count else columns
+    nested_dates = any("timestamp[" in str(cells.type) for cells in columns.values())
+    return None if rounded or nested_dates or len(table) != count else columns
 
 
 def _by_line(lines: list[str], numbers: Ints) -> _Block:

@@ -74,6 +74,8 @@ def read_queries(
             target = None if label is False else _label_column(table, info, label)
             reach = [] if radius is None else [find_column(table.names, radius, table.name)]
             axes = _axes(table, table.sample, info, coords, reach if label in (True, False) else [*reach, target])
+            if not table.named and options.header is None:
+                _refuse_header_of_numbers(table.sample, info)
             for chunk in table.chunks:
                 values = matrix_of(chunk, [*axes, *reach]).astype(np.float64, copy=False)
                 if reach:
@@ -150,6 +152,12 @@ def _axes(
             "dimensions; say which match with --coords"
         )
     return numeric
+
+
+def _refuse_header_of_numbers(sample: Chunk, info: IndexInfo) -> None:
+    """Names such as 2019, 2020 would pass for the first query."""
+    if info.named and not sample.is_matrix and {*info.coords} <= {cells[0].as_py() for cells in sample.columns}:
+        raise UsageError(f"{sample.place(0)} may be a header or a query; give --header or --no-header")
 
 
 def _by_position(table: Table, info: IndexInfo, taken: Sequence[int | None]) -> Sequence[int]:

@@ -21,7 +21,8 @@ def read_sheet(stream: IO[bytes], name: str, member: str | None, options: ReadOp
     with CalamineWorkbook.from_filelike(stream) as book:
         if member is not None and member not in book.sheet_names:
             raise UsageError(f"{name} names no sheet; the file has {listed(book.sheet_names)}")
-        sheets = map(book.get_sheet_by_name, [member] if member else book.sheet_names)
+        titles = [member] if member else book.sheet_names
+        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
         sheet = next((sheet for sheet in sheets if sheet.height), None)
     blocks = _as_text(sheet.iter_rows(), chunk_rows(16 * sheet.width)) if sheet else iter(())
     return read_delimited(blocks, name, None, replace(options, delimiter=",", quote='"'))

@@ -13,7 +13,7 @@ from kdstore.tables.table import CHUNK_BYTES
 
 MAX_ROW_CHARACTERS = 2**24
 LINE_END = r"\r\n|\r|\n"
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _ENCODINGS += [f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949)] + ["gb18030", "big5"]
 
 
@@ -22,7 +22,7 @@ def text_blocks(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[
     if encoding is None:
         head, stream = peek(stream, CHUNK_BYTES)
         guess = chardet.detect(head, max_bytes=CHUNK_BYTES, include_encodings=_ENCODINGS, compat_names=False)
-        encoding = guess["encoding"] or "utf-8"
+        encoding = (guess["encoding"] or "ascii").replace("ascii", "utf-8")  # the rest may not be ASCII
     reader = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
     while block := reader.read(CHUNK_BYTES):
         rest = reader.readline(MAX_ROW_CHARACTERS)

@@ -65,6 +65,11 @@ def test_every_spelling_reads_alike(saved, spelling):
         (",0,1\n0,0.5,1.5\n1,2.5,3.5\n", [[0.5, 1.5], [2.5, 3.5]]),
         ('"a" "b"\n"1" 0.5 1\n"2" 2.5 3\n"3" 7 4\n', [[0.5, 1], [2.5, 3], [7, 4]]),
         ("1,5;2,5\n3,5;4\n", [[1.5, 2.5], [3.5, 4]]),
+        ("1,5 2,5\n3,5 4\n", [[1.5, 2.5], [3.5, 4]]),
+        ("x,y,n\n1,2,a;b;c;d\n3,4,e;f;g;h\n", [[1, 2], [3, 4]]),
+        ("x;y;n\n1;2;a, b, c, d\n3;4;e, f, g, h\n", [[1, 2], [3, 4]]),
+        ("x\ty\tn\n1\t2\ta,b,c,d\0\n3\t4\te,f,g,h\n", [[1, 2], [3, 4]]),
+        pytest.param(f"{'a' * 200_000},1,2\nb,3,4\n", [[1, 2], [3, 4]], id="a long cell"),
     ],
 )
 def test_no_row_is_taken_for_a_header_or_title(saved, text, points):
@@ -89,6 +94,8 @@ def test_no_row_is_taken_for_a_header_or_title(saved, text, points):
         ("a;b\n1,5;2,5\n1.234;3,5\n", "line 3, column 1.*--decimal"),
         ("n,a,b\np,1,2\nq,3,5\nTotal,4,7\n", "line 4 is a row of totals"),
         ("lat,lon\n35.7,139.7\n139.7,35.7\n", "line 3 has latitude 139.7.*swapped"),
+        ("a,b\nc,d\n1,2\n3,4\n", "line 2, column 1"),
+        ("a,b\nc,d\n", "no column of numbers"),
         ("a,b\n", "no data rows"),
         ("", "no data rows"),
     ],
@@ -159,6 +166,15 @@ def test_cells_and_lines_survive_any_cut_into_blocks(saved, small_blocks, seed):
 def test_the_last_row_can_still_change_a_columns_type(saved, small_blocks, name, last, first, final):
     cells = read(saved(f"x,y,{name}\n" + "1,2,1\n" * 100 + f"3,4,{last}\n"), coords="x,y").cells[name]
     assert repr((cells[0], cells[-1])) == repr((first, final))
+
+
+def test_two_classes_never_become_one_number(saved):
+    assert read(saved("x,y,label\n1,2,1.1\n3,4,1.10\n")).cells["label"] == ["1.1", "1.10"]
+    assert read(saved("x,y,label\n1,2,1.1\n3,4,2.50\n")).cells["label"] == [1.1, 2.5]
+
+
+def test_utf8_may_start_as_ascii(saved, small_blocks):
+    assert read(saved('"x","y","n"\n' + "0.25,0.5,a\n" * 100 + "3,4,Łódź\n")).cells["n"][-1] == "Łódź"
 
 
 def test_a_long_id_beside_a_fraction_stays_text(saved):

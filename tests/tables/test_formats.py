@@ -64,6 +64,15 @@ def test_a_named_sheet(tmp_path):
     assert read(f"{tmp_path}/t.xlsx:more").points == [[8, 9]]
 
 
+def test_a_sheets_bad_cell_is_placed(tmp_path):
+    book = openpyxl.Workbook()
+    for place, cell in {"B3": "x", "C3": "y", "B4": 1, "C4": 2, "B6": 3, "C6": "?"}.items():
+        book.active[place] = cell
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(DataError, match=r"line 6, .*'y'"):
+        read(tmp_path / "t.xlsx")
+
+
 def test_json_lines_with_bad_rows(saved):
     rows = [{"x": 1, "y": 2, "id": 10**20}, {"x": "?", "y": 2}, {"y": 4, "x": 3.5, "id": 1}]
     path = saved("\n\n".join(map(json.dumps, rows)) + "\n{oops\n", "t.jsonl")

@@ -61,6 +61,14 @@ def test_skipped_queries_keep_the_others_numbers(ask):
     assert (batch.numbers.tolist(), batch.radii.tolist(), skipped.count) == ([0, 3], [3, 6], 2)
 
 
+def test_a_header_of_numbers_is_no_query(saved):
+    path = saved("2019,2020\n5,6\n")
+    info = kdstore.build(path, header=True).info
+    with pytest.raises(UsageError, match="--header"):
+        next(read_queries(path, info))
+    assert next(read_queries(path, info, header=True)).points.tolist() == [[5, 6]]
+
+
 def test_own_columns_get_one_type(ask, small_blocks):
     batches = list(with_settled_types(ask(LABELLED, "a,b,n\n" + "1,2,3\n" * 99 + "1.5,2,x\n", with_columns=True)))
     assert len(batches) > 1

@@ -84,7 +84,7 @@ def build(
             info, size = index.info, index.file_bytes / 1e6
     report_skipped(source.skipped)
     classes = f", {info.class_count:,} class{'es' * (info.class_count != 1)}" * (info.label is not None)
-    say(f"Built {output}: {counted(info.points, 'point')}{classes}, {size:,.1f} MB, {time.monotonic() - started:.1f} s")
+    say(f"Built {output}: {counted(info.points, 'point')}{classes}, {size:,.2f} MB, {time.monotonic() - started:.1f} s")
 
 
 def _roles(source: "Source") -> list[str]:

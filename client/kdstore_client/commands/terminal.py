@@ -13,7 +13,8 @@ from kdstore.tables.printable import printable
 
 
 def say(*lines: str) -> None:
-    click.echo("\n".join(map(printable, lines)), err=True)
+    over_progress_bar = "\r\x1b[K" * sys.stderr.isatty()
+    click.echo(over_progress_bar + "\n".join(map(printable, lines)), err=True)
 
 
 def counted(count: int, noun: str) -> str:
@@ -23,7 +24,6 @@ def counted(count: int, noun: str) -> str:
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.name == "kdstore":  # the server's loggers have handlers of their own
-            click.echo("\r\x1b[K" * sys.stderr.isatty(), err=True, nl=False)  # over a progress bar
             say(f"Note: {record.getMessage()}")
 
 
