@@ -1,6 +1,5 @@
 """The part of `verify` that visits every point."""
 
-
 from kdstore.arrays import Array
 from kdstore.kernels.jit import at, kernel, signed
 from kdstore.kernels.tree import NO_RECORD

@@ -6,6 +6,7 @@ heap spends its time on branches that cannot be predicted. So the heap takes thr
 - k = 1: the best so far.
 - k up to 16: a sorted vector, the `Leaders`.
 - Otherwise, and for whatever the leaders cannot settle: a list, cut back to the best k whenever it fills.
+  Up to k = 128, the leaders' keys keep the bound tight in between.
 """
 
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels import leaders as lead
 from kdstore.kernels.jit import at, inline, outline, with_methods
 from kdstore.kernels.keys import NO_KEY, TOP, measure_limit
-from kdstore.kernels.leaders import LEADER_FLOATS, LEADER_INTS, LOG, LOGGED, LONG, TIED, Leaders
+from kdstore.kernels.leaders import LADDER, LEADER_FLOATS, LEADER_INTS, LOG, LOGGED, LONG, TIED, Leaders
 from kdstore.kernels.ranking import Candidates, precedes, rank
 from kdstore.kernels.tree import ALL_LANES, NO_RECORD, Tree, node_index
 from kdstore.kernels.units import distance_of
@@ -64,6 +65,9 @@ class Best(NamedTuple):
         if k > TOP or self.after[0] >= 0:
             mask = usable & at_most(measures, self.floats[BOUND])
             if mask:
+                if k <= LADDER and self.after[0] < 0:
+                    tighten(self, lead.climb(self.leaders, k, measures, mask))
+                    mask &= at_most(measures, self.floats[BOUND])
                 store(self.floats, LOG, measures)
                 list_lanes(self, tree.records, block, LOG, mask)
         elif self.ints[TAKEN] < (EAGER_TIED if self.ints[LONG] else EAGER_BLOCKS) or usable & at_most(
@@ -76,7 +80,7 @@ class Best(NamedTuple):
                     empty_log(self, tree.records)
                 lead.enter(self.leaders, tree.records, block, measures, usable)
                 limit = measure_limit(lead.key_at(self.leaders, k - 1))
-            self.floats[BOUND] = limit if limit < self.floats[BOUND] else self.floats[BOUND]
+            tighten(self, limit)
             self.ints[TAKEN] += 1
 
     def settle_whole(self, tree: Tree, metric: Any, query: Floats, height: int, node: int, children: int) -> int:
@@ -87,30 +91,35 @@ class Best(NamedTuple):
     def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
         if self.ints[POSITION] >= 0:
             return precedes(measure, record, self.floats[BOUND], tree.records[at(self.ints[POSITION])])
-        if self.ints[LOGGED]:
+        if self.ints[LOGGED] or self.ints[ORDERED] < self.ints[K] <= self.ints[HELD]:
             settle(self, tree.records)
         return precedes(measure, record, self.floats[LAST], self.floats[LAST_RECORD])
 
 
 @inline
 def room_for(k: int) -> int:
-    return 2 * max(k, 2 * TOP) + BLOCK
+    return (4 * max(k, TOP) if k <= LADDER else max(2 * k, 4 * LADDER)) + 2 * BLOCK
 
 
 @inline
 def new_best(room: int, after: tuple[float, float], floats: Floats, ints: Ints) -> Best:
     """Lay a collector over FLOATS_SIZE + 4 * room floats and INTS_SIZE + room integers."""
-    return Best(floats, ints, Leaders(floats, ints, ints[: TOP // 2].view(np.uint32)), room, after)
+    return Best(floats, ints, Leaders(floats, ints, ints[: LADDER // 2].view(np.uint32)), room, after)
 
 
 @inline
 def reset(best: Best, k: int, bound: float) -> None:
-    lead.clear(best.leaders)
+    lead.clear(best.leaders, k)
     best.floats[BOUND] = best.floats[LAST] = bound
     best.floats[LAST_RECORD] = np.inf
     best.ints[HELD] = best.ints[ORDERED] = best.ints[TAKEN] = 0
     best.ints[CHECKED] = best.ints[POSITION] = -1
-    best.ints[K], best.ints[FULL] = k, 4 * TOP if k <= TOP else k
+    best.ints[K], best.ints[FULL] = k, best.room - 2 * BLOCK if k <= LADDER else k
+
+
+@inline
+def tighten(best: Best, limit: float) -> None:
+    best.floats[BOUND] = limit if limit < best.floats[BOUND] else best.floats[BOUND]  # not min: it may be NaN
 
 
 @inline
@@ -131,9 +140,9 @@ def keep_nearest(best: Best, records: Array, block: int, measures: Lanes, usable
 
 @inline
 def append(best: Best, count: int, measure: float, record: int) -> int:
-    """Add a candidate to a list of `count`, unless the last known k-th best beats it. Returns the new count."""
+    """Add a candidate to a list of `count`. Returns the new count."""
     best.floats[at(FLOATS_SIZE + count)], best.floats[at(FLOATS_SIZE + best.room + count)] = measure, record
-    return count + (not precedes(best.floats[LAST], best.floats[LAST_RECORD], measure, record))
+    return count + 1
 
 
 @inline
@@ -150,6 +159,8 @@ def list_lanes(best: Best, records: Array, block: int, logged_at: int, mask: int
         lane = lowest_bit(mask)
         mask &= mask - 1
         measure, record = best.floats[at(logged_at + lane)], records[at(block * BLOCK + lane)]
+        if measure == best.floats[LAST] and record > best.floats[LAST_RECORD]:
+            continue
         if best.after[0] < 0 or precedes(best.after[0], best.after[1], measure, record):
             count = append(best, count, measure, record)
     set_held(best, count)
@@ -171,10 +182,12 @@ def cut_back(best: Best) -> None:
     floats, ints, lists, room = best.floats, best.ints, best.floats[FLOATS_SIZE:], best.room
     held, spare = Candidates(lists, lists[room:]), Candidates(lists[2 * room :], lists[3 * room :])
     k, count, bound = ints[K], 0, floats[BOUND]
-    for index in range(ints[HELD]):
-        measure = held.measures[at(index)]
-        spare.measures[at(count)], spare.records[at(count)] = measure, held.records[at(index)]
-        count += measure <= bound
+    for start in range(0, ints[HELD], BLOCK):
+        mask = at_most(load(held.measures, start, BLOCK), bound) & ((1 << min(ints[HELD] - start, BLOCK)) - 1)
+        while mask:
+            index = at(start + lowest_bit(mask))
+            spare.measures[at(count)], spare.records[at(count)] = held.measures[index], held.records[index]
+            count, mask = count + 1, mask & (mask - 1)
     if count:
         rank(spare, count, held, min(count, k), ints[INTS_SIZE:])
     ints[HELD] = ints[ORDERED] = min(count, k)

@@ -1,6 +1,5 @@
 """Moving stored cells and results about."""
 
-
 from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.jit import at, kernel, signed
 

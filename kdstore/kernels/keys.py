@@ -109,13 +109,18 @@ def ascending(_: Any, keys: Any) -> Any:
     return keys(keys), lambda context, builder, _, args: _bitonic_sort(builder, args[0], range(keys.count))
 
 
-@intrinsic
-def merged(_: Any, top: Any, keys: Any) -> Any:
-    """The smallest 16 of `top`, which ascends by `lane_of`, and of 16 keys in any order."""
-    lanes = [_lane_of(rank, top.dtype.bitwidth // 16) for rank in range(TOP)]
+def _half_of_merge(end: str) -> Any:
+    def typed(_: Any, top: Any, keys: Any) -> Any:
+        lanes = [_lane_of(rank, top.dtype.bitwidth // 16) for rank in range(TOP)]
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        falling = _bitonic_sort(builder, args[1], lanes[::-1])
-        return _finish(builder, _extreme(builder, "min", args[0], falling), lanes, TOP)
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            half = _extreme(builder, end, args[0], _bitonic_sort(builder, args[1], lanes[::-1]))
+            return _finish(builder, half, lanes, TOP) if end == "min" else half
 
-    return top(top, keys), generate
+        return top(top, keys), generate
+
+    return intrinsic(typed)
+
+
+# Of `top`, which ascends by `lane_of`, and 16 keys in any order: the smaller 16, ascending, and the others.
+merged, displaced = _half_of_merge("min"), _half_of_merge("max")

@@ -11,19 +11,33 @@ import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.jit import at, inline, outline, signed
-from kdstore.kernels.keys import NO_KEY, NO_LONG_KEY, TAG, TAG_BITS, TOP, keys_of, lane_of, long_keys_of, merged
+from kdstore.kernels.keys import (
+    NO_KEY,
+    NO_LONG_KEY,
+    TAG,
+    TAG_BITS,
+    TOP,
+    displaced,
+    keys_of,
+    lane_of,
+    long_keys_of,
+    measure_limit,
+    merged,
+)
 from kdstore.kernels.tree import ALL_LANES
 from kdstore.kernels.units import distance_of
 from kdstore.kernels.vector import Lanes, below, choose, count_bits, load, load_some, splat, store
 from kdstore.shape import BLOCK
 
 LOG_BLOCKS = (TAG + 1) // BLOCK
+LADDER = 128  # short keys: the largest k that `climb` serves
 # Leaders.floats: long keys, then the log.
 LOG = TOP
 LEADER_FLOATS = LOG + LOG_BLOCKS * BLOCK
 # Leaders.ints: short keys; blocks in the log; whether keys are long, and whether the last query's had to be;
 # each logged block's number and usable lanes.
-LOGGED, LONG, TIED, BLOCKS, MASKS = 8, 9, 10, 16, 16 + LOG_BLOCKS
+LOGGED, LONG, TIED, BLOCKS = range(LADDER // 2, LADDER // 2 + 4)
+MASKS = BLOCKS + LOG_BLOCKS
 LEADER_INTS = MASKS + LOG_BLOCKS
 
 
@@ -34,9 +48,12 @@ class Leaders(NamedTuple):
 
 
 @inline
-def clear(leaders: Leaders) -> None:
+def clear(leaders: Leaders, k: int) -> None:
     leaders.ints[LONG] = leaders.ints[TIED]
-    store(leaders.short, 0, splat(np.uint32(NO_KEY), TOP))
+    rung = 0
+    while rung < k <= LADDER:
+        store(leaders.short, rung, splat(np.uint32(NO_KEY), TOP))
+        rung += TOP
     store(leaders.floats, 0, splat(NO_LONG_KEY, TOP))
     leaders.ints[LOGGED] = 0
 
@@ -50,6 +67,20 @@ def enter(leaders: Leaders, records: Array, block: int, measures: Lanes, usable:
         merge_long(leaders, records, slot)
     else:
         store(leaders.short, 0, merged(load(leaders.short, 0, TOP), keys_of(measures, usable, slot * BLOCK)))
+
+
+@inline
+def climb(leaders: Leaders, k: int, measures: Lanes, usable: int) -> float:
+    """For when only a bound is wanted: a limit on the k-th best measure so far, or NaN before there are k.
+
+    Each rung of 16 short keys passes those that it displaces on to the next.
+    """
+    keys, rung = keys_of(measures, usable, 0), 0
+    while rung < k:
+        top = load(leaders.short, rung, TOP)
+        store(leaders.short, rung, merged(top, keys))
+        keys, rung = displaced(top, keys), rung + TOP
+    return measure_limit(leaders.short[at(rung - TOP + lane_of((k - 1) & (TOP - 1), 2))])
 
 
 @inline

@@ -1,6 +1,5 @@
 """Putting a batch in tree order, so that each query finds the cache warm from the one before."""
 
-
 from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.jit import at, inline, kernel, signed
 

@@ -6,8 +6,11 @@ import numpy as np
 
 from kdstore.arrays import Floats, Ints
 from kdstore.kernels.jit import at, inline
+from kdstore.kernels.vector import below, count_bits, load, splat, store
+from kdstore.shape import BLOCK
 
-CROWDED = 24  # a bucket too full for insertion sort
+CROWDED = 8  # a bucket too full for insertion sort
+COUNTABLE = 400  # ties up to which counting beats a heap
 
 
 class Candidates(NamedTuple):
@@ -45,10 +48,28 @@ def rank(source: Candidates, count: int, target: Candidates, wanted: int, bucket
     if fullest > CROWDED:
         start = 0
         for bucket in range(last + 1):
-            if buckets[at(bucket)] - start > CROWDED:
-                heap_sort(target, start, buckets[at(bucket)] - start)
+            size = buckets[at(bucket)] - start
+            if size > CROWDED and not (size <= COUNTABLE and sort_ties(target, start, size, source.records)):
+                heap_sort(target, start, size)
             start = buckets[at(bucket)]
     insertion_sort(target, buckets[at(last)])
+
+
+@inline
+def sort_ties(items: Candidates, start: int, count: int, spare: Floats) -> bool:
+    """If all measures are equal, put each record after as many as are below it, and return True."""
+    tied = True
+    for index in range(count):
+        tied &= items.measures[at(start + index)] == items.measures[at(start)]
+        spare[at(index)] = items.records[at(start + index)]
+    if tied:
+        store(spare, count, splat(np.inf, BLOCK))
+        for index in range(count):
+            place = start
+            for first in range(0, count, BLOCK):
+                place += count_bits(below(load(spare, first, BLOCK), spare[at(index)]))
+            items.records[at(place)] = spare[at(index)]
+    return tied
 
 
 @inline

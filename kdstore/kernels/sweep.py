@@ -14,15 +14,14 @@ from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.batch import NO_SUCH_RECORD, OUT_OF_RANGE, Answers, Queries, places, queries_in_range
 from kdstore.kernels.best import BOUND, HELD, Best, append, new_best, reset, room_for, set_held, write_out
 from kdstore.kernels.jit import at, inline, kernel, outline
-from kdstore.kernels.keys import TOP, keys_of, lane_of, measure_limit, merged
-from kdstore.kernels.leaders import TIED
+from kdstore.kernels.leaders import LADDER, TIED, climb
 from kdstore.kernels.metrics import block_values
 from kdstore.kernels.tree import Tree, block_range, usable_lanes
 from kdstore.kernels.vector import at_most, greater, load, lowest_bit, multiply_add, narrow, splat, store, widen
 from kdstore.shape import BLOCK
 
 GROUP = 6  # queries against one block: 12 of AVX2's 16 registers
-SHORTLIST = 96
+SHORTLIST = 256
 # A query's row of Sweep.notes: a bound on its k-th best estimate; |q|^2; the shortlist.
 KTH, NORM, LISTED, ESTIMATES = range(4)
 POSITIONS = ESTIMATES + SHORTLIST + BLOCK
@@ -63,6 +62,20 @@ def measure_shortlist(tree: Tree, query: Floats, notes: Floats, best: Best, limi
     notes[LISTED] = 0
 
 
+@outline
+def shorten(notes: Floats, limit: float) -> int:
+    listed = 0
+    for entry in range(int(notes[LISTED])):
+        if notes[at(ESTIMATES + entry)] <= limit:
+            notes[at(ESTIMATES + listed)], notes[at(POSITIONS + listed)] = (
+                notes[at(ESTIMATES + entry)],
+                notes[at(POSITIONS + entry)],
+            )
+            listed += 1
+    notes[LISTED] = listed
+    return listed
+
+
 @inline
 def collector(sweep: Sweep, answers: Answers, member: int) -> Best:
     return new_best(room_for(answers.k), answers.after, sweep.floats[at(member)], sweep.ints[at(member)])
@@ -72,10 +85,10 @@ def collector(sweep: Sweep, answers: Answers, member: int) -> Best:
 def shortlist(tree: Tree, sweep: Sweep, answers: Answers, query: Floats, member: int, block: int, mask: int) -> None:
     notes, best = sweep.notes[at(member)], collector(sweep, answers, member)
     listed, estimates = int(notes[LISTED]), (tree.dimensions + member % GROUP) * BLOCK
-    if answers.k <= TOP:
-        keys = keys_of(greater(widen(load(sweep.panel, estimates, BLOCK)) + notes[NORM], 0.0), mask, 0)
-        store(best.leaders.short, 0, merged(load(best.leaders.short, 0, TOP), keys))
-        limit = measure_limit(best.leaders.short[at(lane_of(answers.k - 1, 2))])
+    if answers.k <= LADDER:
+        limit = climb(
+            best.leaders, answers.k, greater(widen(load(sweep.panel, estimates, BLOCK)) + notes[NORM], 0.0), mask
+        )
         notes[KTH] = limit if limit < notes[KTH] else notes[KTH]
     while mask:
         lane = lowest_bit(mask)
@@ -84,7 +97,7 @@ def shortlist(tree: Tree, sweep: Sweep, answers: Answers, query: Floats, member:
         notes[at(ESTIMATES + listed)], notes[at(POSITIONS + listed)] = estimate, block * BLOCK + lane
         listed += 1
     notes[LISTED] = listed
-    if listed >= SHORTLIST:
+    if listed >= SHORTLIST and (answers.k > LADDER or shorten(notes, cutoff(sweep, notes, best)) > SHORTLIST * 3 // 4):
         measure_shortlist(tree, query, notes, best, cutoff(sweep, notes, best))
     sweep.limits[at(member)] = cutoff(sweep, notes, best) - notes[NORM]
 

@@ -53,8 +53,7 @@ class LocalIndex(Index):
         points, name = point.repeat(ORDER_FROM, axis=0), self.info.coords[0]
         for p in (2, 1) if self.info.metric == "minkowski" else (2,):
             self.query(points, p=p, max_distance=0)
-            self.radius(point, 0, p=p)
-        self.box(point, point)
+            self.radius(point, 0, limit=1, p=p)
         self.regress(point, name, 1, max_distance=0)
         self.neighbors(1, rows=[0], max_distance=0)
         self.fetch([0], list(self.info.kinds))

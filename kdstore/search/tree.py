@@ -16,6 +16,7 @@ from kdstore.kernels import sweep, units
 from kdstore.kernels.batch import ENDLESS, OUT_OF_RANGE, Answers, Queries, count_within, find_nearest
 from kdstore.kernels.best import FLOATS_SIZE, INTS_SIZE, room_for
 from kdstore.kernels.jit import compiled_for
+from kdstore.kernels.leaders import LADDER
 from kdstore.kernels.metrics import Euclidean, Metric, Minkowski
 from kdstore.kernels.order import find_homes, sort_by_home
 from kdstore.kernels.traverse import EVERYWHERE, ROOT, STACK_SIZE
@@ -159,9 +160,11 @@ class TreeSearch:
         return int(found[0]), listed[: found[0]]
 
     def warm(self) -> None:
-        """Compile the sweep, which only some batches choose, by running it over one point."""
+        """Compile what only some queries reach, by searching no points."""
+        nowhere = np.full(self._tree.dimensions, np.inf)
+        self.in_box(nowhere, -nowhere, Search(1, 2.0), (0, 1), 1)
         if self._tree.dimensions >= SWEEP_FROM:
-            self._sweep(self._tree._replace(size=1), *self._one_query(), 1)
+            self._sweep(self._tree._replace(passing=np.zeros(self.shape.blocks, np.uint16)), *self._one_query(), 1)
 
     def _explain(self, failure: int, points: Floats) -> None:
         if failure == OUT_OF_RANGE:
@@ -204,7 +207,11 @@ class TreeSearch:
 
     def _boxes_fail(self, answer: Callable[[int, int, int], int], count: int, k: int) -> bool:
         """Try the tree on a few queries, giving up on each where the sweep would have been done."""
-        if self._tree.dimensions < SWEEP_FROM or count < sweep.GROUP or 64 * k > self.shape.points:
+        if (
+            self._tree.dimensions < SWEEP_FROM
+            or count < sweep.GROUP
+            or k * (16 if k <= LADDER else 256) > self.shape.points
+        ):
             return False
         trials = range(0, count, count // min(8, count // 4))
         even = self.shape.blocks // SWEEP_GAIN + 8
