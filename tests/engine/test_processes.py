@@ -1,0 +1,75 @@
+"""An index across forks, pickles and installations."""
+
+import multiprocessing
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import brute
+import kdstore
+
+POINTS = np.random.default_rng(0).random((50_000, 3))
+
+
+def test_concurrent_callers_share_an_index():
+    index = kdstore.build(POINTS)
+    batches = [POINTS[:count] for count in (1, 5, 20_000, 100) * 4]
+    with ThreadPoolExecutor(8) as pool:
+        for found, queries in zip(pool.map(lambda queries: index.query(queries, 4), batches), batches, strict=True):
+            brute.assert_same(found, index.query(queries, 4, threads=1))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_query_fork_query():
+    index = kdstore.build(POINTS)
+    expected = index.query(POINTS, 3, threads=2)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: brute.assert_same(index.query(POINTS, 3, threads=2), expected), daemon=True
+    )
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
+
+
+def test_pickles(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    in_memory, on_disk = kdstore.build(POINTS), kdstore.build(POINTS, "x.h5")
+    by_value, by_path = pickle.dumps(in_memory), pickle.dumps(on_disk)
+    assert len(by_path) < 1000
+    monkeypatch.chdir("/")
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        brute.assert_same(pool.apply(on_disk.query, (POINTS[:9], 2)), pickle.loads(by_value).query(POINTS[:9], 2))
+    kdstore.build(POINTS[1:], tmp_path / "x.h5")
+    with pytest.raises(kdstore.KdstoreError, match="is now version"):
+        pickle.loads(by_path)
+
+
+def test_the_package_imports_nothing_heavy():
+    code = "import sys, kdstore; kdstore.KdstoreError, kdstore.between; print({'numba', 'h5py'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_only_the_first_run_compiles_and_no_folder_need_be_writable(tmp_path):
+    """Files stand where the cache folders would go, which stops root too."""
+    shutil.copytree(Path(kdstore.__file__).parent, tmp_path / "kdstore", ignore=shutil.ignore_patterns("__pycache__"))
+    kdstore.build(POINTS, tmp_path / "x.h5")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA", "XDG"))}
+    environment["HOME"] = str(tmp_path / "x.h5")
+
+    def run():
+        command = [sys.executable, "-c", "import kdstore; print(kdstore.open('x.h5').take([7], '1')['1'][0])"]
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
+        assert float(done.stdout) == POINTS[7, 0]
+        return "compiling" in done.stderr
+
+    (tmp_path / "kdstore/kernels/__pycache__").touch()
+    assert [run(), run()] == [True, True]
+    (tmp_path / "kdstore/kernels/__pycache__").unlink()
+    assert [run(), run()] == [True, False]
