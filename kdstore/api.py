@@ -104,7 +104,7 @@ def verify(path: str | os.PathLike[str], progress: Progress | None = None) -> No
 
 def _source(data: Any, metric: str | None, labelled: bool, options: dict[str, Any]) -> Source:
     first = data[0] if isinstance(data, list | tuple) and data else data
-    if isinstance(first, str | os.PathLike) or hasattr(data, "__arrow_c_stream__"):
+    if isinstance(first, str | os.PathLike) or (hasattr(first, "columns") and not isinstance(first, Source)):
         from kdstore.tables.source import open_source
 
         if labelled and options.setdefault("label", "none") != "none":
