@@ -100,7 +100,8 @@ def find_columns(names: Sequence[str], wanted: Columns, where: str) -> tuple[int
     for item in wanted:
         span = None if item in names else re.fullmatch(r"\s*(\d+)-(\d+|last)\s*", str(item))
         ends = [find_column(names, end, where) for end in (span.groups() if span else [item])]
-        columns += range(ends[0], ends[-1] + 1)
+        step = 1 if ends[0] <= ends[-1] else -1
+        columns += range(ends[0], ends[-1] + step, step)
     if len(set(columns)) < len(columns):
         raise UsageError(f"a column is named twice in {listed(map(str, wanted))}")
     return tuple(columns)

@@ -92,6 +92,8 @@ def choose_roles(
         raise DataError(table.sample.place(0) + table.sample.faults[0])
     names, survey = table.names, Survey(table, table.sample)
     given = () if coords is None else find_columns(names, coords, table.name)
+    if coords is not None and not given:
+        raise UsageError("coords names no column; name some, or leave it out")
     target = None if label is None or _is_word(label, "none") else find_column(names, label, table.name)
     axes = given or _named_axes(table, metric, target)
     if label is None:

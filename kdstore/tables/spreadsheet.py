@@ -15,17 +15,28 @@ from kdstore.tables.names import listed
 from kdstore.tables.options import ReadOptions
 from kdstore.tables.table import Table, chunk_rows
 
+_SAMPLE_ROWS = 300
+
 
 def read_sheet(stream: IO[bytes], name: str, member: str | None, options: ReadOptions) -> Table:
-    """The sheet called `member`, else the first that holds anything."""
+    """The sheet called `member`, else the first that holds numbers: one of notes may come before it."""
     with CalamineWorkbook.from_filelike(stream) as book:
         if member is not None and member not in book.sheet_names:
             raise UsageError(f"{name} names no sheet; the file has {listed(book.sheet_names)}")
         titles = [member] if member else book.sheet_names
-        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
-        sheet = next((sheet for sheet in sheets if sheet.height), None)
+        sheet = None
+        for title in titles:
+            found = book.get_sheet_by_name(title, load_merged_cells=False)
+            if found.height and any(map(_has_number, islice(found.iter_rows(), _SAMPLE_ROWS))):
+                sheet = found
+                break
+            sheet = sheet or (found if found.height else None)
     blocks = _as_text(sheet.iter_rows(), chunk_rows(16 * sheet.width)) if sheet else iter(())
     return read_delimited(blocks, name, None, replace(options, delimiter=",", quote='"'))
+
+
+def _has_number(row: list[Any]) -> bool:
+    return any(type(cell) in (int, float) for cell in row)
 
 
 def _as_text(rows: Iterator[list[Any]], count: int) -> Iterator[str]:

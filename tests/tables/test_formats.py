@@ -11,6 +11,7 @@ import plyfile
 import pyarrow as pa
 import pytest
 
+import kdstore
 from kdstore.errors import DataError, KdstoreError, StorageError, UsageError
 from reading import read
 
@@ -24,6 +25,7 @@ def write_sheet(path):
     book = openpyxl.Workbook()
     for row in (["Survey"], [], [None, *COLUMNS], *([None, *row] for row in zip(*COLUMNS.values(), strict=True))):
         book.active.append(row)
+    book.create_sheet("notes", 0).append(["About this survey"])
     book.create_sheet("more").append([8, 9])
     book.save(path)
 
@@ -46,6 +48,10 @@ def test_typed_files_by_name_and_by_content(tmp_path, saved, name):
 def test_tables_in_memory(frame):
     table = read(frame)
     assert (table.points, table.cells["label"], table.cells["id"]) == (POINTS, ["007", "NA"], [None, 7])
+
+
+def test_build_tells_tables_from_arrays():
+    assert [len(kdstore.build(data)) for data in (FRAME, [FRAME, FRAME], FRAME["x"])] == [2, 4, 2]
 
 
 def test_a_frames_index_is_no_coordinate():

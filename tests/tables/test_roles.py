@@ -22,6 +22,7 @@ from reading import read
         ("lon,lat\n1,2\n", {"metric": "minkowski"}, ("lat", "lon"), "minkowski", None),
         ("DEJ2000,RAJ2000,ra_err\n1,200,0.1\n", {}, ("RAJ2000", "DEJ2000"), "sky", None),
         ("a,b,c,d\n1,2,3,4\n", {"coords": "1-2,C", "label": "last"}, ("a", "b", "c"), "minkowski", "d"),
+        ("a,b,c\n1,2,3\n", {"coords": "3-2"}, ("c", "b"), "minkowski", None),
         ("a,b,label\n1,2,p\n", {"label": "none"}, ("a", "b"), "minkowski", None),
     ],
 )
