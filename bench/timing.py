@@ -56,3 +56,14 @@ def data_file(name: str) -> Path | None:
         print(f"skipped: {name} is not in {path.parent}")
         return None
     return path
+
+
+def ratio_row(own: Callable[[], Any], peers: Mapping[str, Callable[[], Any]], per: int = 1) -> list[str]:
+    """Race kdstore against its peers. The cells: its time, the fastest peer's, and their ratio."""
+    times = race({"kdstore": own, **peers})
+    best = min(peers, key=times.__getitem__)
+    return [
+        duration(times["kdstore"] / per),
+        f"{best} {duration(times[best] / per)}",
+        f"**{times[best] / times['kdstore']:.1f}**",
+    ]

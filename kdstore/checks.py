@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints
+from kdstore.arrays import Array, Floats, Ints, all_between
 from kdstore.errors import DataError, LimitError, UsageError
 from kdstore.info import IndexInfo, fold
 from kdstore.limits import LARGEST_COORDINATE, MAX_RESULTS, SMALLEST_COORDINATE
@@ -67,7 +67,7 @@ def result_size(count: int, fix: str) -> None:
 
 def numbers(values: Any, what: str) -> Array:
     """An array of real numbers, in whatever dtype and order it came."""
-    if np.ma.is_masked(values):
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
         raise DataError(f"{what} have masked values; fill or drop them")
     try:
         array = np.asarray(values)
@@ -158,7 +158,7 @@ def row_numbers(rows: Any, row_count: int) -> Ints:
     array = numbers(rows, "rows")
     if array.size and array.dtype.kind not in "iu":
         raise DataError(f"rows must be whole numbers, not {array.dtype}")
-    if array.size and (array.min() < 0 or array.max() >= row_count):
+    if not all_between(array, 0, row_count - 1):
         wrong = array[(array < 0) | (array >= row_count)].flat[0]
         hint = "; that number marks a missing neighbour, so leave it out" if wrong == row_count else ""
         raise DataError(f"there is no row {wrong}: rows run from 0 to {row_count - 1}{hint}")

@@ -1,6 +1,7 @@
 """What an index says about itself: small at any index size, and the same locally and remotely."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from kdstore.column import Kind
 from kdstore.errors import UsageError
@@ -36,7 +37,7 @@ class IndexInfo:
     def dimensions(self) -> int:
         return len(self.coords)
 
-    @property
+    @cached_property
     def kinds(self) -> dict[str, Kind]:
         """Every name that `take` and `where` accept: coordinates, label, stored columns."""
         kinds: dict[str, Kind] = dict.fromkeys(self.coords, "float")

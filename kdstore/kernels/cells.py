@@ -5,11 +5,28 @@ from kdstore.kernels.jit import at, kernel, signed
 
 
 @kernel
-def gather_text(text: Array, starts: Ints, offsets: Ints, gathered: Array) -> None:
-    """Copy the cells that begin at `starts` to their offsets. The caller has checked both."""
+def measure_text(bounds: Ints, size: int, places: Ints, starts: Ints, offsets: Ints) -> bool:
+    """Where each wanted cell starts and is to go; a place of -1 is an empty cell. False if `bounds` is damaged."""
+    offsets[0] = 0
+    for cell in range(len(places)):
+        start = stop = 0
+        if 0 <= places[cell] < len(bounds) - 1:
+            start, stop = bounds[places[cell]], bounds[places[cell] + 1]
+        if not 0 <= start <= stop <= size:
+            return False
+        starts[cell], offsets[cell + 1] = start, offsets[cell] + stop - start
+    return True
+
+
+@kernel
+def gather_text(text: Array, starts: Ints, offsets: Ints, gathered: Array) -> bool:
+    """Copy the cells that begin at `starts` to their offsets, both sound. Returns whether all is ASCII."""
+    bits = 0
     for cell in range(len(starts)):
         for byte in range(offsets[cell + 1] - offsets[cell]):
-            gathered[at(offsets[cell] + byte)] = text[at(starts[cell] + byte)]
+            gathered[at(offsets[cell] + byte)] = value = text[at(starts[cell] + byte)]
+            bits |= value
+    return bits < 128
 
 
 @kernel

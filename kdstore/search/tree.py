@@ -188,7 +188,7 @@ class TreeSearch:
         return Queries(points, bounds, _NO_INTS, EVERYWHERE if search.algorithm == "brute" else ROOT, self._plain)
 
     def _advice(self, count: int, search: Search) -> AbstractContextManager[None]:
-        dense = search.algorithm == "brute" or count * 4096 >= self.shape.points
+        dense = search.algorithm == "brute" or (count >= ORDER_FROM and count * 4096 >= self.shape.points)
         return self.store.reading_ahead() if dense and self.store.file else nullcontext()
 
     def _first_span(self, k: int, search: Search) -> int:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.arrays import Array, Ints, offsets_of
+from kdstore.arrays import Array, Ints, all_between
 from kdstore.column import Column
 from kdstore.errors import DamagedIndexError
-from kdstore.kernels.cells import gather_text
+from kdstore.kernels.cells import gather_text, measure_text
 from kdstore.kernels.pack import gather_points
 from kdstore.storage.layout import CLASSES, Header, column_group
 
@@ -38,6 +38,7 @@ class Store:
     def __init__(self, header: Header, arrays: dict[str, Array], file: MappedFile | None = None) -> None:
         self.header, self.arrays, self.file = header, arrays, file
         self.groups = {name: column_group(number) for number, name in enumerate(header.info.columns)}
+        self._axes = {name: axis for axis, name in enumerate(header.info.coords)}
         for array in arrays.values():
             array.flags.writeable = False  # as a map is, so that both use the same compiled kernels
 
@@ -69,7 +70,7 @@ class Store:
         """Each row's record, and which rows have one (None where all do). The others get any record."""
         info = self.header.info
         if info.row_count == info.points:
-            if not rows.size or rows.max() < info.points:
+            if all_between(rows, 0, info.points - 1):
                 return rows, None
             return np.minimum(rows, info.points - 1), rows < info.points
         kept = self.arrays["source_rows"]
@@ -79,12 +80,12 @@ class Store:
 
     def class_codes(self, records: Ints) -> Ints:
         codes = self.arrays["labels"][records].astype(np.int64)
-        if codes.size and not -1 <= codes.min() <= codes.max() < self.header.info.class_count:
+        if not all_between(codes, -1, self.header.info.class_count - 1):
             raise self.damaged("/labels names a class that does not exist")
         return codes
 
     def classes(self, codes: Ints) -> Column:
-        return self._gather(CLASSES, np.maximum(codes, 0), codes >= 0 if codes.size and codes.min() < 0 else None)
+        return self._gather(CLASSES, codes, None if all_between(codes, 0, 2**63) else codes >= 0)
 
     def coordinates(self, records: Ints) -> Array:
         """(n, dimensions) as they were given."""
@@ -99,11 +100,10 @@ class Store:
 
     def columns(self, names: list[str], records: Ints, present: Array | None = None) -> dict[str, Column]:
         """Coordinates, the label or stored columns; null where not `present`."""
-        info, found = self.header.info, {}
-        axes = {name: axis for axis, name in enumerate(info.coords)}
-        points = self.coordinates(records) if axes.keys() & names else np.empty(0)
+        info, axes, found = self.header.info, self._axes, {}
+        points = None if axes.keys().isdisjoint(names) else self.coordinates(records)
         for name in names:
-            if name in axes:
+            if points is not None and name in axes:
                 found[name] = Column("float", np.ascontiguousarray(points[:, axes[name]]), None, present)
             elif name == info.label:
                 codes = self.class_codes(records)
@@ -122,15 +122,12 @@ class Store:
             valid = filled if valid is None else valid & filled
         if cells.kind != "text":
             return Column(cells.kind, values[places], None, valid)
-        bounds = self.arrays[f"{group}/offsets"]
-        starts, stops = bounds[places], bounds[places + 1]
-        if not ((starts >= 0) & (starts <= stops) & (stops <= len(values))).all():
+        places = places.copy() if valid is None else np.where(valid, places, -1)
+        starts, offsets = np.empty(len(places), np.int64), np.empty(len(places) + 1, np.int64)
+        if not measure_text(self.arrays[f"{group}/offsets"], len(values), places, starts, offsets):
             raise self.damaged(f"/{group}/offsets is out of order")
-        offsets = offsets_of(stops - starts if valid is None else (stops - starts) * valid)
-        text = np.empty(offsets[-1], np.uint8)
-        gather_text(values, starts, offsets, text)
-        column = Column("text", text, offsets, valid)
-        if text.size and text.max() > 127:
+        column = Column("text", np.empty(offsets[-1], np.uint8), offsets, valid)
+        if not gather_text(values, starts, offsets, column.values):
             try:
                 column.to_arrow().validate(full=True)
             except ValueError:

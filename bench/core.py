@@ -1,0 +1,84 @@
+"""Building, opening, small batches and the first run's compiling."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import kdstore
+from bench import peers
+from bench.datasets import uniform
+from bench.timing import duration, machine, print_table, race, ratio_row, timed
+
+
+def builds(folder: Path) -> Iterator[list[Any]]:
+    """Peers get large leaves, which build fastest."""
+    for count in (10**6, 10**7):
+        points = uniform(count, 3, 0)[0]
+        for threads in (1, 2):
+            calls = {peer.name: partial(peer.build, points, threads) for peer in peers.trees(64)}
+            with peers.limited_to(threads):
+                row = ratio_row(partial(kdstore.build, points, threads=threads), calls)
+            to_file = race({"": partial(kdstore.build, points, folder / f"{count}.h5", threads=threads)}, rounds=3)[""]
+            yield [f"{count:,}", threads, *row, duration(to_file)]
+
+
+def files(folder: Path) -> Iterator[list[Any]]:
+    for count in (10**6, 10**7):
+        path = folder / f"{count}.h5"
+        seconds = np.median([timed(partial(kdstore.open, path))[0] for _ in range(21)])
+        yield [f"{count:,}", duration(seconds), f"{path.stat().st_size / (24 * count):.2f}"]
+
+
+def small_batches() -> Iterator[list[Any]]:
+    points, queries = uniform(10**6, 3, 20_000)
+    index, trees = kdstore.build(points), [(peer, peer.build(points, 2)) for peer in peers.trees(16)]
+
+    def each(search: Any, batches: list[Any]) -> None:
+        for batch in batches:
+            search(batch)
+
+    for size in (1, 10, 100, 1000):
+        batches = list(queries.reshape(-1, size, 3)[:3000])
+        for k in (1, 10):
+            calls = {
+                peer.name: partial(each, partial(peer.search, tree, k=k, threads=1), batches) for peer, tree in trees
+            }
+            with peers.limited_to(1):
+                assert all(
+                    peers.agrees(peer, peer.search(tree, batches[0], k, 1), index.query(batches[0], k)[0], points)
+                    for peer, tree in trees
+                )
+                times = race({"kdstore": partial(each, partial(index.query, k=k, threads=1), batches), **calls})
+            own, best = times.pop("kdstore"), min(times, key=times.__getitem__)
+            cells = (duration(seconds / len(batches)) for seconds in (own, times["pykdtree"], times[best]))
+            yield [size, k, next(cells), next(cells), f"{best} {next(cells)}", f"**{times[best] / own:.1f}**"]
+
+
+def first_run(folder: Path) -> Iterator[list[Any]]:
+    np.save(folder / "points.npy", uniform(10_000, 3, 0)[0])
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "empty cache")}
+    for arguments in (["build", "points.npy", "-o", "first.h5"], ["query", "first.h5", "points.npy", "-k", "3"]):
+        command = [sys.executable, "-m", "kdstore_client", *arguments]
+        run = partial(subprocess.run, command, cwd=folder, env=environment, capture_output=True, check=True)
+        first, second = timed(run)[0], timed(run)[0]
+        yield [f"`kdstore {arguments[0]}`", duration(first), duration(second), duration(first - second)]
+
+
+def main() -> None:
+    print(machine())
+    with tempfile.TemporaryDirectory() as name:
+        print_table(["points", "threads", "in memory", "fastest peer", "ratio", "to a synced file"], builds(Path(name)))
+        print_table(["points", "open", "file size / coordinates"], files(Path(name)))
+        print_table(["queries a call", "k", "kdstore", "pykdtree", "fastest peer", "ratio"], small_batches())
+        print_table(["command", "first run", "second run", "compiling"], first_run(Path(name)))
+
+
+if __name__ == "__main__":
+    main()
