@@ -20,7 +20,7 @@ from kdstore.kernels.keys import NO_KEY, TOP, measure_limit
 from kdstore.kernels.leaders import LADDER, LEADER_FLOATS, LEADER_INTS, LOG, LOGGED, LONG, TIED, Leaders
 from kdstore.kernels.ranking import Candidates, precedes, rank
 from kdstore.kernels.tree import ALL_LANES, NO_RECORD, Tree, node_index
-from kdstore.kernels.units import distance_of
+from kdstore.kernels.units import distance_of, write_distances
 from kdstore.kernels.vector import (
     Lanes,
     at_most,
@@ -237,8 +237,8 @@ def write_out(best: Best, tree: Tree, unit: float, distances: Floats, records: I
             best.ints[TIED], apart, hopeful = not apart, apart or not hopeful, False
         if not apart:
             count, largest = best.ints[HELD], 0
+            write_distances(best.floats[FLOATS_SIZE:], count, unit, distances[start:])
             for place in range(count):
-                distances[at(start + place)] = distance_of(best.floats[at(FLOATS_SIZE + place)], unit)
                 records[at(start + place)] = record = int(best.floats[at(FLOATS_SIZE + best.room + place)])
                 largest = max(largest, record)
     for place in range(start + count, stop):

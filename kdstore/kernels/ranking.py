@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore.arrays import Floats, Ints
-from kdstore.kernels.jit import at, inline
+from kdstore.kernels.jit import at, inline, signed
 from kdstore.kernels.vector import below, count_bits, load, splat, store
 from kdstore.shape import BLOCK
 
@@ -26,10 +26,11 @@ def precedes(measure: float, record: float, other_measure: float, other_record: 
 @inline
 def rank(source: Candidates, count: int, target: Candidates, wanted: int, buckets: Ints) -> None:
     """Sort the `wanted` best into `target`, in linear time unless measures crowd together."""
-    low, high = np.inf, 0.0
+    bits, lowest, highest = source.measures.view(np.int64), 2**63 - 1, 0  # they order alike, and vectorise
     for index in range(count):
-        low, high = min(low, source.measures[at(index)]), max(high, source.measures[at(index)])
+        lowest, highest = min(lowest, bits[at(index)]), max(highest, bits[at(index)])
         buckets[at(index)] = 0
+    low, high = signed(lowest).view(np.float64), signed(highest).view(np.float64)
     scale = min((count - 1) / (high - low), 1e300)
     for index in range(count):
         buckets[at(int((source.measures[at(index)] - low) * scale))] += 1

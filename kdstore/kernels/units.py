@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kdstore.arrays import Floats
-from kdstore.kernels.jit import inline, kernel
+from kdstore.kernels.jit import at, inline, kernel
 
 # A unit is one of these, or a positive number: the length of one radian of arc between unit vectors.
 SAME, ROOT, HALF = 0.0, -1.0, -2.0
@@ -22,6 +22,16 @@ def distance_of(measure: float, unit: float) -> float:
     if unit == HALF:
         return measure / 2
     return 2 * unit * math.asin(min(math.sqrt(measure) / 2, 1.0))
+
+
+@inline
+def write_distances(measures: Floats, count: int, unit: float, distances: Floats) -> None:
+    if unit == ROOT:  # in a loop of its own, LLVM takes several roots at once
+        for index in range(count):
+            distances[at(index)] = math.sqrt(measures[at(index)])
+    else:
+        for index in range(count):
+            distances[at(index)] = distance_of(measures[at(index)], unit)
 
 
 @kernel
