@@ -25,7 +25,7 @@ class ArraySource(Source):
         if self._points.ndim != 2:
             raise DataError(f"points must have the shape (count, dimensions), not {self._points.shape}")
         self.expected_rows = self.row_count = len(self._points)
-        self.coords = self.layout = tuple(str(number + 1) for number in range(self._points.shape[1]))
+        self.coords = self.layout = tuple(f"column{number + 1}" for number in range(self._points.shape[1]))
         self.dtype = "float32" if self._points.dtype.name == "float32" else "float64"
         self.metric = metric or "minkowski"
 

@@ -145,7 +145,7 @@ def test_a_drowning_column_is_mentioned(caplog):
         kdstore.build(POINTS * [1, 1, 50, 1], scale="standard")
         assert "--scale" not in caplog.text
         kdstore.build(POINTS * [1, 1, 50, 1])
-    assert "column '3'" in caplog.text
+    assert "column 'column3'" in caplog.text
 
 
 def test_progress_reaches_its_total(tmp_path):

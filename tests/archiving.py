@@ -1,0 +1,69 @@
+"""The archived indexes of each format version. Run this file once for a new version; never rewrite an old one."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import kdstore
+from kdstore.storage.layout import FORMAT_VERSION
+
+ARCHIVE = Path(__file__).parent / "archive"
+QUERIES = [[10.5, 20.25], [-3, 71], [45, -60]]
+SPACES = {
+    "plain.h5": {"p": np.inf, "split": "variance"},
+    "scaled.h5": {"scale": "standard", "p": 3},
+    "periodic.h5": {"period": [50, np.inf], "split": "cycle"},
+    "cosine.h5": {"metric": "cosine"},
+    "geo.h5": {"metric": "geo"},
+    "sky.h5": {"metric": "sky"},
+    "shards": {"shards": 2},
+}
+
+
+def answers(index):
+    """Distances are rounded, as the last bit of a sine or a power differs between machines."""
+    distances, rows = index.query(QUERIES, 4)
+    everything = index.take(np.arange(index.row_count), list(index.info.kinds))
+    return {
+        "version": index.version,
+        "rows": rows.tolist(),
+        "distances": [[float(f"{distance:.9g}") for distance in row] for row in distances],
+        "filtered": index.query(QUERIES, 2, where={"flag": True})[1].tolist(),
+        "votes": index.classify(QUERIES).labels.tolist(),
+        "classes": index.classes.tolist(),
+        "box": index.box([0, 0], [60, 80]).tolist(),
+        "columns": {name: values.tolist() for name, values in everything.items()},
+    }
+
+
+def main():
+    random, count, folder = np.random.default_rng(0), 40, ARCHIVE / f"format-{FORMAT_VERSION}"
+    if folder.exists():
+        sys.exit(f"{folder} is archived already")
+    folder.mkdir()
+
+    def with_gaps(values):
+        return pa.array(values, mask=random.random(count) < 0.1)
+
+    table = pa.table(
+        {
+            "x": with_gaps(random.uniform(-80, 80, count).astype("f4")),  # its empty rows are skipped
+            "y": random.uniform(-80, 80, count).astype("f4"),
+            "label": with_gaps(random.choice(["NA", "007", "é"], count)),
+            "name": with_gaps([f"Zürich {row}" for row in range(count)]),
+            "id": 2**62 + np.arange(count),
+            "price": with_gaps(random.random(count).round(2)),
+            "flag": with_gaps(random.random(count) < 0.5),
+        }
+    )
+    options = {"coords": ["x", "y"], "leaf_size": 3, "skip_bad_rows": True}
+    found = {name: answers(kdstore.build(table, folder / name, **options, **space)) for name, space in SPACES.items()}
+    lines = (f"{json.dumps(name)}: {json.dumps(answer)}" for name, answer in found.items())
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()

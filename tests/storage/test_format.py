@@ -1,0 +1,60 @@
+"""The format page is enough to write a reader, and every release opens the files of all earlier ones."""
+
+import json
+
+import numpy as np
+import pytest
+import xxhash
+
+import kdstore
+from archiving import ARCHIVE, QUERIES, answers
+from kdstore.storage.layout import FORMAT_VERSION
+from reader import Reader
+
+ARCHIVED = [
+    pytest.param(folder / name, expected, id=f"{folder.name}/{name}")
+    for folder in (ARCHIVE / f"format-{version}" for version in range(1, FORMAT_VERSION + 1))
+    for name, expected in json.loads((folder / "answers.json").read_text()).items()
+]
+
+
+@pytest.mark.parametrize(("path", "expected"), ARCHIVED)
+def test_an_archived_index_gives_its_answers(path, expected):
+    kdstore.verify(path)
+    assert answers(kdstore.open(path)) == expected
+
+
+@pytest.mark.parametrize(("path", "expected"), [case for case in ARCHIVED if case.id.endswith(".h5")])
+def test_the_independent_reader_agrees_with_the_archive(path, expected):
+    reader = Reader(path)
+    for query, rows, distances in zip(QUERIES, expected["rows"], expected["distances"], strict=True):
+        found = reader.nearest(query, 4)
+        assert [reader.row(record) for _, record in found] == rows
+        assert [distance for distance, _ in found] == pytest.approx(distances, rel=1e-8)
+    for record in range(reader.meta["points"]):
+        cells = reader.cells(record)
+        assert cells == {name: expected["columns"][name][reader.row(record)] for name in cells}
+        assert len(cells) == 5
+
+
+@pytest.mark.parametrize("memory", ["1GB", "10kB"])
+def test_a_new_file_is_as_the_page_says(tmp_path, memory):
+    points = np.random.default_rng(0).integers(0, 30, (5000, 3))
+    index = kdstore.build(points, tmp_path / "x.h5", leaf_size=7, memory=memory)
+    reader = Reader(tmp_path / "x.h5")
+    for query in points[:10] + 0.5:
+        distances, rows = index.query(query, 12)
+        assert reader.nearest(query, 12) == list(zip(distances[0], rows[0], strict=True))
+
+    assert xxhash.xxh3_128_hexdigest(reader.file["metadata"][:]) == reader.file["version"][:].tobytes().decode()
+    for name, checksum in reader.meta["checksums"].items():
+        assert xxhash.xxh3_128_hexdigest(reader.file[name][:]) == checksum
+        assert reader.file[name].id.get_offset() % 64 == 0
+    np.testing.assert_array_equal(reader.file["locator"][:][reader.records], np.arange(5000))
+
+    axes, values = reader.file["nodes/split_dim"][:], reader.file["nodes/split_value"][:]
+    nodes = len(axes) + np.arange(5000) // 7
+    while nodes[0] > 1:
+        along, value = reader.points[np.arange(5000), axes[nodes // 2]], values[nodes // 2]
+        assert np.where(nodes % 2, along >= value, along <= value).all()
+        nodes //= 2
