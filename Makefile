@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench bench-all
+
+install: .venv/has-base
+
+demo: .venv/has-base
+	PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
+
+# The second run checks every array access in the kernels.
+test: .venv/has-dev
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet tests/engine/test_properties.py tests/storage/test_damage.py
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/buf lint proto
+	proto/generate.sh --check
+
+bench: .venv/has-bench
+	$(BIN)/python -m bench.knn
+	$(BIN)/python -m bench.core
+
+bench-all: bench
+	for name in spatial learn tables server shards large soak; do $(BIN)/python -m bench.$$name || exit; done
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(filter base,$*),,[$*])'
+	touch $@
