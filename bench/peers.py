@@ -111,6 +111,8 @@ def fastest(points: Any, queries: Any, expected: dict[int, Any]) -> dict[int, li
     """
     leaders: dict[int, dict[str, tuple[float, Peer, Any]]] = {k: {} for k in expected}
     for peer in everyone():
+        if peer.name == "pykdtree" and points.shape[1] > 127:  # its limit
+            continue
         index = peer.build(points, 2)
         for k, board in leaders.items():
             count, lead = 32, min((entry[0] for entry in board.values()), default=np.inf)

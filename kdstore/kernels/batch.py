@@ -22,6 +22,7 @@ class Queries(NamedTuple):
     points: Floats  # (m, dimensions), or both corners of a box in one row
     bounds: Floats  # the largest measure that counts: (1,) or (m,)
     visits: Ints  # home << 32 | query, in the order to take them; empty for the given order
+    by_turn: bool  # whether answers are written in that order too
     home: int  # ROOT or EVERYWHERE, where there are no visits
     unchecked: bool  # whether the kernel is to check the coordinates' range
 
@@ -97,12 +98,12 @@ def find_nearest(
         return OUT_OF_RANGE
     for turn in range(start, stop):
         query, home, bound = visit(queries, turn)
-        if len(queries.visits):
+        if len(queries.visits) and not queries.by_turn:
             first, end = places(answers, coming(queries, turn))
             for place in (first, end - 1):
                 prefetch(answers.distances, place)
                 prefetch(answers.records, place)
-        first, end = places(answers, query)
+        first, end = places(answers, turn if queries.by_turn else query)
         if first < end:
             reset(best, min(end - first, answers.k), bound)
             scanned += traverse(tree, metric, best, queries.points[at(query)], home, stack, patience)
@@ -123,12 +124,12 @@ def count_within(
     stop: int,
     floats: Floats,
 ) -> int:
-    """Add each query's points to `counts`. Returns 0, or OUT_OF_RANGE."""
+    """Add each turn's points to `counts`. Returns 0, or OUT_OF_RANGE."""
     stack = new_stack(floats)
     if not queries_in_range(queries, start, stop):
         return OUT_OF_RANGE
     for turn in range(start, stop):
         query, home, bound = visit(queries, turn)
-        tally = Tally(bound, counts[query:], listed, window)
+        tally = Tally(bound, counts[turn:], listed, window)
         traverse(tree, metric, tally, queries.points[at(query)], home, stack, ENDLESS)
     return 0

@@ -40,7 +40,7 @@ def find_homes(
 
 @kernel
 def sort_by_home(homes: Array, shift: int, starts: Array, visits: Ints) -> None:
-    """A counting sort on the homes' high bits. A visit is home << 32 | query."""
+    """A counting sort on the homes' high bits. A visit is home << 32 | query; `homes` becomes each query's turn."""
     for query in range(len(homes)):
         starts[at((homes[at(query)] >> shift) + 1)] += 1
     for cell in range(1, len(starts)):
@@ -49,4 +49,12 @@ def sort_by_home(homes: Array, shift: int, starts: Array, visits: Ints) -> None:
         home = signed(homes[at(query)])
         place = starts[at(home >> shift)]
         starts[at(home >> shift)] = place + 1
-        visits[at(place)] = home << 32 | query
+        visits[at(place)], homes[at(query)] = home << 32 | query, place
+
+
+@kernel
+def restore_order(by_turn: Ints, turns: Array, by_query: Ints, start: int, stop: int) -> None:
+    """Both are (m, width), of any 64-bit values."""
+    for query in range(start, stop):
+        for column in range(by_query.shape[1]):
+            by_query[at(query), at(column)] = by_turn[turns[at(query)], at(column)]

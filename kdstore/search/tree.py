@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore import checks
-from kdstore.arrays import Floats, Ints, aligned, spans
+from kdstore.arrays import Array, Floats, Ints, aligned, spans
 from kdstore.index import Search
 from kdstore.kernels import sweep, units
 from kdstore.kernels.batch import ENDLESS, OUT_OF_RANGE, Answers, Queries, count_within, find_nearest
@@ -18,7 +18,7 @@ from kdstore.kernels.best import FLOATS_SIZE, INTS_SIZE, room_for
 from kdstore.kernels.jit import compiled_for
 from kdstore.kernels.leaders import LADDER
 from kdstore.kernels.metrics import Euclidean, Metric, Minkowski
-from kdstore.kernels.order import find_homes, sort_by_home
+from kdstore.kernels.order import find_homes, restore_order, sort_by_home
 from kdstore.kernels.traverse import EVERYWHERE, ROOT, STACK_SIZE
 from kdstore.kernels.tree import Tree
 from kdstore.search.selection import select
@@ -29,6 +29,7 @@ from kdstore.threads import for_each, for_spans, usable_cores
 FROM_THE_START = (-1.0, -1.0)
 ORDER_FROM = 128  # queries in a batch that is worth sorting
 FEW_NEIGHBOURS = 64  # the largest k of `nearest_few`
+SHORT_ANSWER = 4  # neighbours
 FILTER_CACHE_BYTES = 2**27
 SWEEP_FROM = 8  # dimensions
 SWEEP_GAIN = 5  # a block costs the sweep about this many times less than it costs the tree
@@ -51,6 +52,21 @@ class Wanted(NamedTuple):
 def _scratch(k: int) -> tuple[Floats, Ints]:
     room = room_for(k)
     return np.empty(STACK_SIZE + FLOATS_SIZE + 4 * room), np.empty(INTS_SIZE + room, np.int64)
+
+
+def _by_query(turns: Array | None, threads: int | None, *by_turn: Array) -> list[Array]:
+    """Flat answers, from the order in which they were found to that of the queries."""
+    if turns is None:
+        return list(by_turn)
+    by_query = [np.empty_like(found) for found in by_turn]
+
+    def restore(start: int, stop: int) -> None:
+        for pair in zip(by_turn, by_query, strict=True):
+            found, ordered = (array.view(np.int64).reshape(len(turns), -1) for array in pair)
+            restore_order(found, turns, ordered, start, stop)
+
+    for_spans(restore, len(turns), threads, 2**13)
+    return by_query
 
 
 class _PerThread(threading.local):
@@ -116,15 +132,20 @@ class TreeSearch:
             if may_sweep and self._boxes_fail(answer, count, k):
                 self._sweep(tree, queries, answers, search.threads)
             else:
-                queries = self._in_tree_order(queries, search.threads)
+                queries, turns = self._in_tree_order(queries, search.threads)
+                # Scattered short answers would have the threads fight over cache lines.
+                queries = queries._replace(by_turn=wanted.offsets is None and search.k <= SHORT_ANSWER)
                 for_spans(answer, count, search.threads, self._first_span(k, search))
+                if queries.by_turn:
+                    distances, records = _by_query(turns, search.threads, answers.distances, answers.records)
+                    return distances, records
         return answers.distances, answers.records
 
     def nearest_few(self, points: Floats, k: int) -> tuple[Floats, Ints]:
         """`nearest` as (m, k), for a few Euclidean queries without options: most of their time is Python's."""
         count = len(points)
         distances, records = np.empty((count, k)), np.empty((count, k), np.int64)
-        queries = points, UNBOUNDED, _NO_INTS, ROOT, True
+        queries = points, UNBOUNDED, _NO_INTS, False, ROOT, True
         answers = distances.ravel(), records.ravel(), _NO_INTS, k, k, FROM_THE_START, units.ROOT
         scanned = self._find_few(self._tree, _EUCLIDEAN, queries, answers, 0, count, ENDLESS, *_FEW.scratch)
         if scanned < 0:
@@ -147,9 +168,9 @@ class TreeSearch:
                 self._explain(OUT_OF_RANGE, points)
 
         with self._advice(len(points), search):
-            queries = self._in_tree_order(self._queries(points, bounds, search), search.threads)
+            queries, turns = self._in_tree_order(self._queries(points, bounds, search), search.threads)
             for_spans(tally, len(points), search.threads, self._first_span(1, search))
-        return counts
+        return _by_query(turns, search.threads, counts)[0]
 
     def in_box(self, low: Floats, high: Floats, search: Search, window: tuple[int, int], most: int) -> tuple[int, Ints]:
         """How many of a window of records lie in a box and, unless more than `most` do, those records."""
@@ -185,7 +206,8 @@ class TreeSearch:
     def _queries(self, points: Floats, bounds: Floats, search: Search) -> Queries:
         points = points.view()
         points.setflags(write=False)  # else read-only queries would compile kernels of their own
-        return Queries(points, bounds, _NO_INTS, EVERYWHERE if search.algorithm == "brute" else ROOT, self._plain)
+        home = EVERYWHERE if search.algorithm == "brute" else ROOT
+        return Queries(points, bounds, _NO_INTS, False, home, self._plain)
 
     def _advice(self, count: int, search: Search) -> AbstractContextManager[None]:
         dense = search.algorithm == "brute" or (count >= ORDER_FROM and count * 4096 >= self.shape.points)
@@ -194,16 +216,17 @@ class TreeSearch:
     def _first_span(self, k: int, search: Search) -> int:
         return 1 if search.algorithm == "brute" else max(1, min(128, 4096 // k, 2048 >> self._tree.dimensions // 2))
 
-    def _in_tree_order(self, queries: Queries, threads: int | None) -> Queries:
+    def _in_tree_order(self, queries: Queries, threads: int | None) -> tuple[Queries, Array | None]:
+        """With each query's turn, unless the order stays as given."""
         count, leaves = len(queries.points), self.shape.leaves
         if count < ORDER_FROM or queries.home == EVERYWHERE:
-            return queries
+            return queries, None
         homes, visits = np.empty(count, np.uint32), np.empty(count, np.int64)
         splits = self.store.arrays["nodes/split_dim"], self.store.arrays["nodes/split_value"]
         for_spans(partial(find_homes, *splits, leaves, queries.points, homes), count, threads, 2048)
         shift = max(0, self.shape.depth - min(count.bit_length() - 1, 16))
         sort_by_home(homes, shift, np.zeros((leaves >> shift) + 2, np.uint32), visits)
-        return queries._replace(visits=visits)
+        return queries._replace(visits=visits), homes
 
     def _boxes_fail(self, answer: Callable[[int, int, int], int], count: int, k: int) -> bool:
         """Try the tree on a few queries, giving up on each where the sweep would have been done."""
