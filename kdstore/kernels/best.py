@@ -15,7 +15,7 @@ import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels import leaders as lead
-from kdstore.kernels.jit import at, inline, outline, with_methods
+from kdstore.kernels.jit import at, inline, out_of_line, with_methods
 from kdstore.kernels.keys import NO_KEY, TOP, measure_limit
 from kdstore.kernels.leaders import LADDER, LEADER_FLOATS, LEADER_INTS, LOG, LOGGED, LONG, TIED, Leaders
 from kdstore.kernels.ranking import Candidates, precedes, rank
@@ -70,6 +70,7 @@ class Best(NamedTuple):
                     mask &= at_most(measures, self.floats[BOUND])
                 store(self.floats, LOG, measures)
                 list_lanes(self, tree.records, block, LOG, mask)
+                cut_back_if_full(self)
         elif self.ints[TAKEN] < (EAGER_TIED if self.ints[LONG] else EAGER_BLOCKS) or usable & at_most(
             measures, self.floats[BOUND]
         ):
@@ -78,6 +79,7 @@ class Best(NamedTuple):
             else:
                 if self.ints[LOGGED] == lead.LOG_BLOCKS:
                     empty_log(self, tree.records)
+                    cut_back_if_full(self)
                 lead.enter(self.leaders, tree.records, block, measures, usable)
                 limit = measure_limit(lead.key_at(self.leaders, k - 1))
             tighten(self, limit)
@@ -98,7 +100,8 @@ class Best(NamedTuple):
 
 @inline
 def room_for(k: int) -> int:
-    return (4 * max(k, TOP) if k <= LADDER else max(2 * k, 4 * LADDER)) + 2 * BLOCK
+    """A full list, a whole log on top, and a vector's overhang."""
+    return max(2 * k, 4 * min(max(k, TOP), LADDER)) + (lead.LOG_BLOCKS + 1) * BLOCK
 
 
 @inline
@@ -114,7 +117,7 @@ def reset(best: Best, k: int, bound: float) -> None:
     best.floats[LAST_RECORD] = np.inf
     best.ints[HELD] = best.ints[ORDERED] = best.ints[TAKEN] = 0
     best.ints[CHECKED] = best.ints[POSITION] = -1
-    best.ints[K], best.ints[FULL] = k, best.room - 2 * BLOCK if k <= LADDER else k
+    best.ints[K], best.ints[FULL] = k, 4 * max(k, TOP) if k <= LADDER else k
 
 
 @inline
@@ -146,13 +149,6 @@ def append(best: Best, count: int, measure: float, record: int) -> int:
 
 
 @inline
-def set_held(best: Best, count: int) -> None:
-    best.ints[HELD] = count
-    if count >= best.ints[FULL]:
-        cut_back(best)
-
-
-@inline
 def list_lanes(best: Best, records: Array, block: int, logged_at: int, mask: int) -> None:
     count = best.ints[HELD]
     while mask:
@@ -163,12 +159,13 @@ def list_lanes(best: Best, records: Array, block: int, logged_at: int, mask: int
             continue
         if best.after[0] < 0 or precedes(best.after[0], best.after[1], measure, record):
             count = append(best, count, measure, record)
-    set_held(best, count)
+    best.ints[HELD] = count
 
 
-@outline
+@inline
 def empty_log(best: Best, records: Array) -> None:
     """Move the log's candidates to the list. The leaders' keys go on giving the bound, but not the answer."""
+    out_of_line()
     for slot in range(best.ints[LOGGED]):
         start = LOG + slot * BLOCK
         mask = best.ints[at(lead.MASKS + slot)] & at_most(load(best.floats, start, BLOCK), best.floats[BOUND])
@@ -176,9 +173,10 @@ def empty_log(best: Best, records: Array) -> None:
     best.ints[LOGGED] = 0
 
 
-@outline
+@inline
 def cut_back(best: Best) -> None:
     """Sort the list, keep the best k, and renew the bound."""
+    out_of_line()
     floats, ints, lists, room = best.floats, best.ints, best.floats[FLOATS_SIZE:], best.room
     held, spare = Candidates(lists, lists[room:]), Candidates(lists[2 * room :], lists[3 * room :])
     k, count, bound = ints[K], 0, floats[BOUND]
@@ -197,6 +195,12 @@ def cut_back(best: Best) -> None:
 
 
 @inline
+def cut_back_if_full(best: Best) -> None:
+    if best.ints[HELD] >= best.ints[FULL]:
+        cut_back(best)
+
+
+@inline
 def leaders_fill(best: Best) -> bool:
     """Whether there are k leaders, all still in the log, and the last within the bound."""
     if not 0 < best.ints[LOGGED] == best.ints[TAKEN]:
@@ -205,9 +209,10 @@ def leaders_fill(best: Best) -> bool:
     return key < NO_KEY and lead.measure_of(best.leaders, key) <= best.floats[BOUND]
 
 
-@outline
+@inline
 def settle(best: Best, records: Array) -> bool:
     """Find the exact best so far. Returns True if the leaders hold them, and False if the list does."""
+    out_of_line()
     if best.ints[CHECKED] == best.ints[TAKEN]:
         return True
     if leaders_fill(best) and lead.order_ties(best.leaders, records, best.ints[K]):

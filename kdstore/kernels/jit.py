@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core import event, types
-from numba.extending import overload, overload_method
+from numba.extending import intrinsic, overload, overload_method
 
 from kdstore import limits, shape
 
@@ -58,11 +58,19 @@ def inline(function: Function) -> Function:
     return function
 
 
-def outline(function: Function) -> Function:
-    """A large or rarely called helper, left to the compiler's judgement."""
-    options = {**_OPTIONS, "forceinline": False}
-    overload(function, jit_options=options, strict=False)(functools.wraps(function)(lambda *_: function))
-    return function
+@intrinsic
+def out_of_line(_: Any) -> Any:
+    """Keeps the helper that calls this, a large or rare one, a function of its own.
+
+    As an option of the decorator, it would make Numba compile all that the helper calls a second time.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.function.attributes.discard("alwaysinline")
+        builder.function.attributes.add("noinline")
+        return context.get_dummy_value()
+
+    return types.none(), generate
 
 
 def with_methods(cls: Class) -> Class:
@@ -94,7 +102,7 @@ class _CompileNotice(event.Listener):
         if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(__package__):
             self.said = True
             logging.getLogger("kdstore").warning(
-                "compiling kernels for this machine; later runs load them from a cache"
+                "compiling the kernels that this job needs; later runs load them from a cache"
             )
 
     def on_end(self, compiling: Any) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels.jit import at, inline, outline, signed
+from kdstore.kernels.jit import at, inline, out_of_line, signed
 from kdstore.kernels.keys import (
     NO_KEY,
     NO_LONG_KEY,
@@ -129,12 +129,13 @@ def write_out(
     return apart and k < TOP, largest
 
 
-@outline
+@inline
 def order_ties(leaders: Leaders, records: Array, k: int) -> bool:
     """Change to long keys. Returns whether the first k are then the true best, in order.
 
     They are not if measures that differ only in their low bits were swapped.
     """
+    out_of_line()
     if not leaders.ints[LONG]:
         leaders.ints[LONG] = True
         for slot in range(leaders.ints[LOGGED]):

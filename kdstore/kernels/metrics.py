@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore.arrays import Floats
-from kdstore.kernels.jit import at, inline, outline, with_methods
+from kdstore.kernels.jit import at, inline, out_of_line, with_methods
 from kdstore.kernels.tree import Tree
 from kdstore.kernels.vector import Lanes, at_most, choose, greater, lesser, load, lowest_bit, splat, widen
 from kdstore.shape import BLOCK, FAN
@@ -133,9 +133,10 @@ def lower_bound(metric: Minkowski, tree: Tree, total: Lanes, largest: Lanes) -> 
     return largest if metric.p == np.inf else total
 
 
-@outline
+@inline
 def power_distance(metric: Minkowski, tree: Tree, query: Floats, block: int, lane: int) -> float:
     """One point's distance. Gaps are divided by the largest, so that no power overflows."""
+    out_of_line()
     largest = total = 0.0
     for summing in (False, True):
         for axis in range(tree.dimensions):

@@ -11,7 +11,7 @@ import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.batch import in_range
-from kdstore.kernels.jit import at, inline, kernel, outline, signed
+from kdstore.kernels.jit import at, inline, kernel, out_of_line, signed
 from kdstore.kernels.vector import (
     below,
     count_bits,
@@ -133,12 +133,13 @@ def move_before(slots: Slots, start: int, stop: int, axis: int, value: float, re
     return start
 
 
-@outline
+@inline
 def select(slots: Slots, start: int, stop: int, wanted: int, axis: int, frames: Ints) -> None:
     """Put the point that belongs at `wanted` there, with the earlier ones before it.
 
     A large range takes its pivot from a sample, by the same selection; `frames` stands in for recursion.
     """
+    out_of_line()
     frame = 0
     while True:
         size = stop - start

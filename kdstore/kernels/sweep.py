@@ -12,8 +12,8 @@ import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.batch import NO_SUCH_RECORD, OUT_OF_RANGE, Answers, Queries, places, queries_in_range
-from kdstore.kernels.best import BOUND, HELD, Best, append, new_best, reset, room_for, set_held, write_out
-from kdstore.kernels.jit import at, inline, kernel, outline
+from kdstore.kernels.best import BOUND, HELD, Best, append, cut_back_if_full, new_best, reset, room_for, write_out
+from kdstore.kernels.jit import at, inline, kernel, out_of_line
 from kdstore.kernels.leaders import LADDER, TIED, climb
 from kdstore.kernels.metrics import block_values
 from kdstore.kernels.tree import Tree, block_range, usable_lanes
@@ -48,8 +48,9 @@ def cutoff(sweep: Sweep, notes: Floats, best: Best) -> float:
     return reach * (1 + 3 * error) + 1.5 * slack
 
 
-@outline
+@inline
 def measure_shortlist(tree: Tree, query: Floats, notes: Floats, best: Best, limit: float) -> None:
+    out_of_line()
     for entry in range(int(notes[LISTED])):
         if notes[at(ESTIMATES + entry)] <= limit:
             position, total = int(notes[at(POSITIONS + entry)]), 0.0
@@ -58,12 +59,14 @@ def measure_shortlist(tree: Tree, query: Floats, notes: Floats, best: Best, limi
                 gap = tree.points[at(start + axis * BLOCK)] - query[at(axis)]
                 total += gap * gap
             if total <= best.floats[BOUND]:
-                set_held(best, append(best, best.ints[HELD], total, tree.records[at(position)]))
+                best.ints[HELD] = append(best, best.ints[HELD], total, tree.records[at(position)])
+                cut_back_if_full(best)
     notes[LISTED] = 0
 
 
-@outline
+@inline
 def shorten(notes: Floats, limit: float) -> int:
+    out_of_line()
     listed = 0
     for entry in range(int(notes[LISTED])):
         if notes[at(ESTIMATES + entry)] <= limit:
