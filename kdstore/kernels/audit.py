@@ -2,38 +2,47 @@
 
 from kdstore.arrays import Array
 from kdstore.kernels.jit import at, kernel, signed
-from kdstore.kernels.tree import NO_RECORD
-from kdstore.shape import BLOCK, FAN
+from kdstore.kernels.metrics import block_values
+from kdstore.kernels.partition import hashed
+from kdstore.kernels.tree import NO_RECORD, Tree, block_range, node_positions, usable_lanes
+from kdstore.kernels.vector import at_most
+from kdstore.shape import FAN
 
-SOUND, OUTSIDE, BAD_RECORD, BAD_FIRST_RECORD = range(4)
+SOUND, OUTSIDE, BAD_FIRST_RECORD = range(3)
 
 
 @kernel
-def audit_leaves(
-    points: Array,
-    records: Array,
-    boxes: Array,
-    first_records: Array,
-    leaf_size: int,
-    start: int,
-    stop: int,
-    seen: Array,
-) -> tuple[int, int]:
-    """The first (problem, leaf) among some leaves. `seen` has a bit for each record met so far."""
+def audit_leaves(tree: Tree, start: int, stop: int) -> tuple[int, int]:
+    """The first (problem, leaf) among some leaves."""
     for leaf in range(start, stop):
-        node, child, lowest = leaf // FAN, leaf % FAN, NO_RECORD
-        positions = range(leaf * leaf_size, min((leaf + 1) * leaf_size, len(records)))
-        for axis in range(points.shape[1]):
-            low, high = boxes[node, axis, 0, child], boxes[node, axis, 1, child]
-            for position in positions:
-                if not low <= points[at(position) // at(BLOCK), at(axis), at(position) % at(BLOCK)] <= high:
-                    return OUTSIDE, leaf
-        for position in positions:
-            record = signed(records[at(position)])
-            if record >= len(records) or seen[at(record >> 3)] >> (record & 7) & 1:
-                return BAD_RECORD, leaf
-            seen[at(record >> 3)] |= 1 << (record & 7)
-            lowest = min(lowest, record)
-        if lowest != first_records[node, child]:
+        first, end = node_positions(tree, 0, leaf)
+        blocks, lowest = block_range(first, end), NO_RECORD
+        for block in range(blocks[0], blocks[1]):
+            inside = own = usable_lanes(tree, block, first, end)
+            for axis in range(tree.dimensions):
+                values, low = (
+                    block_values(tree, block, axis),
+                    (leaf // FAN * tree.dimensions + axis) * 2 * FAN + leaf % FAN,
+                )
+                inside &= at_most(tree.boxes[low], values) & at_most(values, tree.boxes[low + FAN])
+            if inside != own:
+                return OUTSIDE, leaf
+        for position in range(first, end):
+            lowest = min(lowest, tree.records[at(position)])
+        if lowest != tree.first_records[leaf]:
             return BAD_FIRST_RECORD, leaf
     return SOUND, stop
+
+
+@kernel
+def imbalance(records: Array, locator: Array, shift: int, start: int, stop: int) -> tuple[int, int]:
+    """Two sums that, over all positions, come to 0 modulo 2^64: the first if each record occurs once, the second
+    if the locator, unless empty, agrees too. Unlike ticking records off, this reads memory in order.
+    """
+    of_records = of_locator = 0
+    for index in range(start, stop):
+        record = signed(records[at(index)])
+        of_records += hashed(record) - hashed(index)
+        if len(locator):
+            of_locator += hashed(record << 16 | index >> shift) - hashed(index << 16 | locator[at(index)])
+    return of_records, of_locator

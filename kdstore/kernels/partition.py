@@ -76,11 +76,16 @@ def swap(values: Array, first: int, second: int) -> None:
 
 
 @inline
+def hashed(value: int) -> int:
+    mixed = (at(value) + at(1)) * at(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> at(32)) * at(0xBF58476D1CE4E5B9)
+    return signed(mixed ^ mixed >> at(29))
+
+
+@inline
 def scramble(seed: int, count: int) -> int:
     """A fixed but patternless number below count, so that no order of the input is slow."""
-    mixed = at(seed) * at(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> at(29)) * at(0xBF58476D1CE4E5B9)
-    return signed((mixed >> at(32)) * at(count) >> at(32))
+    return signed((at(hashed(seed)) >> at(32)) * at(count) >> at(32))
 
 
 @inline

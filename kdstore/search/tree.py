@@ -82,23 +82,11 @@ class TreeSearch:
 
     def __init__(self, store: Store) -> None:
         self.store, self.shape = store, store.header.shape
-        arrays, space = store.arrays, store.header.space
+        space = store.header.space
         self._plain = space.plain
         self._wraps = space.period is not None
         self._periods = np.array(space.period or [np.inf] * space.tree_dimensions)
-        self._tree = Tree(
-            arrays["points"].ravel(),
-            arrays["rows"],
-            arrays["nodes/boxes"].ravel(),
-            arrays["nodes/first_rows"].ravel(),
-            np.empty(0, np.uint16),
-            np.empty(0, np.uint8),
-            np.array(self.shape.level_starts),
-            self.shape.points,
-            space.tree_dimensions,
-            self.shape.leaf_size,
-            self.shape.height,
-        )
+        self._tree = store.tree
         # How many queries are too few to gain from sorting, threads or the sweep.
         self.few = ORDER_FROM - 1 if space.tree_dimensions < SWEEP_FROM else sweep.GROUP - 1
         filters = max(2, min(1024, FILTER_CACHE_BYTES // (3 * self.shape.blocks)))

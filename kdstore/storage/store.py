@@ -14,6 +14,7 @@ from kdstore.column import Column
 from kdstore.errors import DamagedIndexError
 from kdstore.kernels.cells import gather_text, measure_text
 from kdstore.kernels.pack import gather_points
+from kdstore.kernels.tree import Tree
 from kdstore.storage.layout import CLASSES, Header, column_group
 
 
@@ -41,6 +42,24 @@ class Store:
         self._axes = {name: axis for axis, name in enumerate(header.info.coords)}
         for array in arrays.values():
             array.flags.writeable = False  # as a map is, so that both use the same compiled kernels
+
+    @property
+    def tree(self) -> Tree:
+        """As kernels take it, without a filter."""
+        arrays, shape = self.arrays, self.header.shape
+        return Tree(
+            arrays["points"].ravel(),
+            arrays["rows"],
+            arrays["nodes/boxes"].ravel(),
+            arrays["nodes/first_rows"].ravel(),
+            np.empty(0, np.uint16),
+            np.empty(0, np.uint8),
+            np.array(shape.level_starts),
+            shape.points,
+            self.header.space.tree_dimensions,
+            shape.leaf_size,
+            shape.height,
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
         return Store, (self.header, self.arrays)

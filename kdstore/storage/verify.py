@@ -6,7 +6,7 @@ import numpy as np
 
 from kdstore.arrays import Array, spans
 from kdstore.atomic import storage_errors
-from kdstore.kernels.audit import audit_leaves
+from kdstore.kernels.audit import OUTSIDE, audit_leaves, imbalance
 from kdstore.progress import Meter, Progress
 from kdstore.shape import FAN, groups
 from kdstore.storage.boxes import enclose
@@ -57,15 +57,22 @@ def check_structure(store: Store, progress: Progress | None = None) -> None:
 
 
 def _check_leaves(store: Store, meter: Meter) -> None:
-    arrays, shape = store.arrays, store.header.shape
-    tree = arrays["points"], arrays["rows"], arrays["nodes/boxes"], arrays["nodes/first_rows"]
-    seen = np.zeros(groups(shape.points, 8), np.uint8)
-    for start, stop in spans(shape.leaves, groups(CHUNK * 16, shape.leaf_size)):
-        problem, leaf = audit_leaves(*tree, shape.leaf_size, start, stop, seen)
+    tree, shape, sums = store.tree, store.header.shape, []
+    locator = store.arrays.get("locator", np.frombuffer(b"", np.uint16))
+
+    def check(leaves: tuple[int, int]) -> None:
+        problem, leaf = audit_leaves(tree, *leaves)
         if problem:
-            what = ("a point lies outside its box", "/rows repeats or invents a row", "/nodes/first_rows is wrong")
-            raise store.damaged(f"in leaf {leaf}, {what[problem - 1]}")
-        meter.advance(min(stop * shape.leaf_size, shape.points) - start * shape.leaf_size)
+            what = "a point lies outside its box" if problem == OUTSIDE else "/rows and /nodes/first_rows disagree"
+            raise store.damaged(f"in leaf {leaf}, {what}")
+        start, stop = (min(leaf * shape.leaf_size, shape.points) for leaf in leaves)
+        sums.append(imbalance(tree.records, locator, shape.locator_shift, start, stop))
+        meter.advance(stop - start)
+
+    for_each(check, spans(shape.leaves, groups(16 * CHUNK, shape.leaf_size)), None)
+    of_records, of_locator = (sum(parts) % 2**64 for parts in zip(*sums, strict=True))
+    if of_records or of_locator:
+        raise store.damaged("/rows repeats or invents a row" if of_records else "/locator and /rows disagree")
 
 
 def _check_upper_nodes(store: Store) -> None:
@@ -83,7 +90,7 @@ def _check_upper_nodes(store: Store) -> None:
 
 
 def _check_records(store: Store) -> None:
-    info, arrays, shape = store.header.info, store.arrays, store.header.shape
+    info, arrays = store.header.info, store.arrays
     for start, stop in spans(info.class_count, CHUNK):
         store.classes(np.arange(start, stop))
     stored = [name for name, kind in info.columns.items() if kind == "text"]
@@ -97,10 +104,5 @@ def _check_records(store: Store) -> None:
             rows = arrays["source_rows"][span[0] : span[1] + 1]
             if rows[0] < 0 or rows[-1] >= info.row_count or (np.diff(rows) <= 0).any():
                 raise store.damaged("/source_rows does not ascend within the row count")
-        if (
-            "locator" in arrays
-            and (arrays["locator"][arrays["rows"][slice(*span)]] != records >> shape.locator_shift).any()
-        ):
-            raise store.damaged("/locator and /rows disagree")
 
     for_each(check, spans(info.points, CHUNK), None)
