@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
-import faiss
 import flannrust
 import napf
 import numpy as np
@@ -15,6 +15,11 @@ import sklearn.neighbors
 from threadpoolctl import ThreadpoolController
 
 from bench.timing import timed
+
+# scikit-learn limits each BLAS that it knows to one thread, and Faiss's passes that on to the OpenMP that they share.
+# It looks for them once, so let it look before Faiss is there.
+sklearn.neighbors.NearestNeighbors(algorithm="brute").fit([[0.0]]).kneighbors([[0.0]], 1)
+faiss = import_module("faiss")
 
 _POOLS = ThreadpoolController()
 

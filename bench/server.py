@@ -80,7 +80,7 @@ def bulk(server: Any, points: Floats, queries: Floats) -> Row:
 
 
 @click.command(help=__doc__)
-@click.option("--rounds", default=10, type=click.IntRange(1, 100), help="Repeats of the one-point measurements.")
+@click.option("--rounds", default=30, type=click.IntRange(1, 100), help="Repeats of the one-point measurements.")
 def main(rounds: int) -> None:
     points, queries = np.random.default_rng(0).random((2, 1_000_000, 3))
     with tempfile.TemporaryDirectory() as folder:
