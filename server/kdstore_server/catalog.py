@@ -30,7 +30,7 @@ def _not_whole(name: str) -> Refusal:
 class Version:
     def __init__(self, name: str, index: LocalIndex, on_cluster: bool) -> None:
         self.name, self.index, self.info, self.on_cluster = name, index, index.info, on_cluster
-        self.replaced = False
+        self.replaced, self.checked_at = False, -math.inf
         self.quick = False  # whether the last small search was short enough for the event loop
         self.one_point = OnePoint(index)
         weakref.finalize(self, index.close)
@@ -39,6 +39,7 @@ class Version:
         """Whatever was read from a file that has been written to in place cannot be trusted."""
         if self.index.changed():
             raise _not_whole(self.name)
+        self.checked_at = time.perf_counter()
 
 
 class Served:

@@ -16,6 +16,7 @@ from kdstore_server.packing import packed
 KINDS = ("Query", "Classify", "Regress", "Radius", "Count", "Box", "Neighbors", "Take", "Classes")
 _SMALL_SEARCH = 256  # queries x k
 _QUICK_SECONDS = 0.002
+_FRESH_SECONDS = 0.0005
 _REQUESTS = {method: getattr(pb, f"{method}Request") for method in (*KINDS, "Describe", "Hold")}
 
 
@@ -51,7 +52,9 @@ class Job:
     def step(self) -> bytes | None:
         """Work up to the next reply or pause."""
         version, began = self.version, time.perf_counter()
-        version.check()
+        # This check only spares the worker a truncated map, so a recent one will do; the next guards the answer.
+        if began > version.checked_at + _FRESH_SECONDS:
+            version.check()
         try:
             if self._answer is None:
                 reply = version.one_point.answer(self._request)
