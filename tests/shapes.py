@@ -31,6 +31,7 @@ SHAPES = {
     "far from the origin": lambda random, *size: 4e6 + random.random(size),
     "huge": lambda random, *size: random.normal(size=size) * 1e30,
     "tiny": lambda random, *size: random.normal(size=size) * 1e-30,
+    "two far groups": lambda random, *size: random.random(size) + 1e5 * random.integers(0, 2, (size[0], 1)),
     "clusters": clusters,
     "outlier": outlier,
     "constant axis": constant_axis,

@@ -2,6 +2,7 @@
 
 from kdstore.arrays import Array, Floats, Ints
 from kdstore.kernels.jit import at, kernel, signed
+from kdstore.kernels.vector import prefetch
 
 
 @kernel
@@ -51,3 +52,12 @@ def mark_passing(records: Array, matches: Array, leaf_size: int, passing: Array,
             passing[at(position >> 4)] |= bit << (position & 15)
             alive |= bit
         live[at(leaf >> 3)] |= alive << (leaf & 7)
+
+
+@kernel
+def records_to_rows(source_rows: Ints, missing: int, found: Ints, start: int, stop: int) -> None:
+    """In place. The point count, which marks a missing neighbour, becomes `missing`."""
+    for place in range(start, stop):
+        prefetch(source_rows, found[at(min(place + 32, stop - 1))])
+        record = at(found[at(place)])
+        found[at(place)] = source_rows[record] if record < at(len(source_rows)) else missing

@@ -11,17 +11,41 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels.batch import NO_SUCH_RECORD, OUT_OF_RANGE, Answers, Queries, places, queries_in_range
-from kdstore.kernels.best import BOUND, HELD, Best, append, cut_back_if_full, new_best, reset, room_for, write_out
+from kdstore.kernels.batch import NO_SUCH_RECORD, Answers, places
+from kdstore.kernels.best import (
+    BOUND,
+    HELD,
+    TAKEN,
+    Best,
+    append,
+    cut_back_if_full,
+    list_lanes,
+    new_best,
+    reset,
+    room_for,
+    write_out,
+)
 from kdstore.kernels.jit import at, inline, kernel, out_of_line
-from kdstore.kernels.leaders import LADDER, TIED, climb
-from kdstore.kernels.metrics import block_values
+from kdstore.kernels.leaders import LADDER, LOG, TIED, climb
+from kdstore.kernels.metrics import Euclidean, block_values
 from kdstore.kernels.tree import Tree, block_range, usable_lanes
-from kdstore.kernels.vector import at_most, greater, load, lowest_bit, multiply_add, narrow, splat, store, widen
+from kdstore.kernels.vector import (
+    at_most,
+    count_bits,
+    greater,
+    load,
+    lowest_bit,
+    multiply_add,
+    narrow,
+    splat,
+    store,
+    widen,
+)
 from kdstore.shape import BLOCK
 
 GROUP = 6  # queries against one block: 12 of AVX2's 16 registers
 SHORTLIST = 256
+FIRST_BLOCKS = 16  # these pass in full only because there is no bound yet
 # A query's row of Sweep.notes: a bound on its k-th best estimate; |q|^2; the shortlist.
 KTH, NORM, LISTED, ESTIMATES = range(4)
 POSITIONS = ESTIMATES + SHORTLIST + BLOCK
@@ -29,6 +53,8 @@ NOTES_SIZE = POSITIONS + SHORTLIST + BLOCK
 
 
 class Sweep(NamedTuple):
+    queries: Floats  # (m, dimensions)
+    bounds: Floats
     centre: Floats
     scale: float  # a power of two
     factors: Array  # (groups, dimensions, GROUP) float32: -2q
@@ -65,6 +91,16 @@ def measure_shortlist(tree: Tree, query: Floats, notes: Floats, best: Best, limi
 
 
 @inline
+def measure_block(tree: Tree, query: Floats, best: Best, block: int, mask: int) -> None:
+    """Where rounding lets most points through, measuring all at once costs no more than in the tree."""
+    out_of_line()
+    measures = Euclidean(2.0).to_points(tree, query, block, np.inf)
+    store(best.floats, LOG, measures)
+    list_lanes(best, tree.records, block, LOG, mask & at_most(measures, best.floats[BOUND]))
+    cut_back_if_full(best)
+
+
+@inline
 def shorten(notes: Floats, limit: float) -> int:
     out_of_line()
     listed = 0
@@ -93,6 +129,10 @@ def shortlist(tree: Tree, sweep: Sweep, answers: Answers, query: Floats, member:
             best.leaders, answers.k, greater(widen(load(sweep.panel, estimates, BLOCK)) + notes[NORM], 0.0), mask
         )
         notes[KTH] = limit if limit < notes[KTH] else notes[KTH]
+    if count_bits(mask) > BLOCK // 2 and best.ints[TAKEN] > FIRST_BLOCKS:
+        measure_block(tree, query, best, block, mask)
+        mask = 0
+    best.ints[TAKEN] += 1
     while mask:
         lane = lowest_bit(mask)
         mask &= mask - 1
@@ -106,18 +146,16 @@ def shortlist(tree: Tree, sweep: Sweep, answers: Answers, query: Floats, member:
 
 
 @kernel
-def sweep_nearest(tree: Tree, sweep: Sweep, queries: Queries, answers: Answers, start: int, stop: int) -> int:
-    """Answer queries start to stop, for which `sweep` has room. Returns 0, or a negative failure."""
-    if not queries_in_range(queries, start, stop):
-        return OUT_OF_RANGE
+def sweep_nearest(tree: Tree, sweep: Sweep, answers: Answers, start: int) -> int:
+    """Answer the sweep's queries as the turns from `start` on. Returns 0, or NO_SUCH_RECORD."""
     dimensions, factors, panel, limits = tree.dimensions, sweep.factors, sweep.panel, sweep.limits
-    for member in range(stop - start):
+    for member in range(len(sweep.queries)):
         notes, best = sweep.notes[member], collector(sweep, answers, member)
         best.ints[TIED] = False
-        reset(best, answers.k, queries.bounds[min(start + member, len(queries.bounds) - 1)])
+        reset(best, answers.k, sweep.bounds[member])
         norm = 0.0
         for axis in range(dimensions):
-            value = (queries.points[start + member, at(axis)] - sweep.centre[at(axis)]) * sweep.scale
+            value = (sweep.queries[member, at(axis)] - sweep.centre[at(axis)]) * sweep.scale
             factors[at(member // GROUP), at(axis), at(member % GROUP)] = -2 * value
             norm += value * value
         notes[KTH], notes[NORM], notes[LISTED] = np.inf, norm, 0
@@ -147,12 +185,12 @@ def sweep_nearest(tree: Tree, sweep: Sweep, queries: Queries, answers: Answers, 
                 member = lowest_bit(passed)
                 passed &= passed - 1
                 mask = usable & at_most(load(panel, (dimensions + member) * BLOCK, BLOCK), limits[at(first + member)])
-                if first + member < stop - start:
-                    shortlist(tree, sweep, answers, queries.points[start + first + member], first + member, block, mask)
+                if first + member < len(sweep.queries):
+                    shortlist(tree, sweep, answers, sweep.queries[first + member], first + member, block, mask)
 
-    for member in range(stop - start):
+    for member in range(len(sweep.queries)):
         notes, best = sweep.notes[member], collector(sweep, answers, member)
-        measure_shortlist(tree, queries.points[start + member], notes, best, cutoff(sweep, notes, best))
+        measure_shortlist(tree, sweep.queries[member], notes, best, cutoff(sweep, notes, best))
         first, end = places(answers, start + member)
         if not write_out(best, tree, answers.unit, answers.distances, answers.records, first, end):
             return NO_SUCH_RECORD

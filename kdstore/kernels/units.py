@@ -21,7 +21,7 @@ def distance_of(measure: float, unit: float) -> float:
         return measure
     if unit == HALF:
         return measure / 2
-    return 2 * unit * math.asin(min(math.sqrt(measure) / 2, 1.0))
+    return 2 * unit * math.asin(min(math.sqrt(measure) / 2, 1.0)) if measure < np.inf else measure
 
 
 @inline
@@ -36,10 +36,9 @@ def write_distances(measures: Floats, count: int, unit: float, distances: Floats
 
 @kernel
 def to_distances(measures: Floats, unit: float) -> None:
-    """In place; inf stays."""
+    """In place."""
     for index in range(len(measures)):
-        if measures[index] < np.inf:
-            measures[index] = distance_of(measures[index], unit)
+        measures[at(index)] = distance_of(measures[at(index)], unit)
 
 
 @kernel

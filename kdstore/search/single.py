@@ -17,7 +17,6 @@ from kdstore.storage.reader import open_store
 from kdstore.storage.sink import save
 from kdstore.storage.store import Store
 from kdstore.storage.verify import check_checksums
-from kdstore.threads import for_spans
 
 _NO_OPTIONS = Search(1, 2.0)[1:5]  # all but k and threads
 
@@ -78,12 +77,7 @@ class TreeIndex(LocalIndex):
             record = tree.store.arrays["source_rows"].searchsorted(int(row), "right") - 1
             wanted = wanted._replace(after=(measure, float(record)))
         distances, records = tree.nearest(points, search, wanted)
-
-        def to_rows(start: int, stop: int) -> None:
-            records[start:stop] = tree.store.rows_of(records[start:stop])
-
-        for_spans(to_rows, len(records), search.threads, 2**14)  # a cache miss each, so worth sharing
-        return distances, records
+        return distances, tree.store.to_rows(records, search.threads)
 
     def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
         return self.tree.count(points, bounds, search)
@@ -117,7 +111,7 @@ class TreeIndex(LocalIndex):
             if not self.space.plain:
                 records = records[self.space.in_box(tree.store.coordinates(records), low, high)]
             if len(records):
-                yield tree.store.rows_of(records)
+                yield tree.store.to_rows(records)
             start, size = start + size, size * 2 if 2 * found < most else size
 
 

@@ -1,6 +1,5 @@
 """Driving the kernels over one tree: the order of a batch, its threads, and tree or sweep."""
 
-import math
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore import checks
-from kdstore.arrays import Array, Floats, Ints, aligned, spans
+from kdstore.arrays import Array, Floats, Ints
 from kdstore.index import Search
 from kdstore.kernels import sweep, units
 from kdstore.kernels.batch import ENDLESS, OUT_OF_RANGE, Answers, Queries, count_within, find_nearest
@@ -22,9 +21,9 @@ from kdstore.kernels.order import find_homes, restore_order, sort_by_home
 from kdstore.kernels.traverse import EVERYWHERE, ROOT, STACK_SIZE
 from kdstore.kernels.tree import Tree
 from kdstore.search.selection import select
-from kdstore.shape import BLOCK, groups
+from kdstore.search.sweep import run_sweep
 from kdstore.storage.store import Store
-from kdstore.threads import for_each, for_spans, usable_cores
+from kdstore.threads import for_spans
 
 FROM_THE_START = (-1.0, -1.0)
 ORDER_FROM = 128  # queries in a batch that is worth sorting
@@ -117,17 +116,18 @@ class TreeSearch:
 
         with self._advice(count, search):
             may_sweep = search.algorithm == "auto" and metric is _EUCLIDEAN and wanted.offsets is None
-            if may_sweep and self._boxes_fail(answer, count, k):
-                self._sweep(tree, queries, answers, search.threads)
-            else:
-                queries, turns = self._in_tree_order(queries, search.threads)
-                # Scattered short answers would have the threads fight over cache lines.
-                queries = queries._replace(by_turn=wanted.offsets is None and search.k <= SHORT_ANSWER)
+            sweeps = may_sweep and self._boxes_fail(answer, count, k)
+            queries, turns = self._in_tree_order(queries, search.threads)
+            # Scattered short answers would have the threads fight over cache lines.
+            queries = queries._replace(by_turn=sweeps or (wanted.offsets is None and search.k <= SHORT_ANSWER))
+            if not sweeps:
                 for_spans(answer, count, search.threads, self._first_span(k, search))
-                if queries.by_turn:
-                    distances, records = _by_query(turns, search.threads, answers.distances, answers.records)
-                    return distances, records
-        return answers.distances, answers.records
+            elif failure := run_sweep(tree, self.extent, queries, answers, search.threads):
+                self._explain(failure, points)
+        if not queries.by_turn:
+            return answers.distances, answers.records
+        distances, records = _by_query(turns, search.threads, answers.distances, answers.records)
+        return distances, records
 
     def nearest_few(self, points: Floats, k: int) -> tuple[Floats, Ints]:
         """`nearest` as (m, k), for a few Euclidean queries without options: most of their time is Python's."""
@@ -173,7 +173,8 @@ class TreeSearch:
         nowhere = np.full(self._tree.dimensions, np.inf)
         self.in_box(nowhere, -nowhere, Search(1, 2.0), (0, 1), 1)
         if self._tree.dimensions >= SWEEP_FROM:
-            self._sweep(self._tree._replace(passing=np.zeros(self.shape.blocks, np.uint16)), *self._one_query(), 1)
+            nothing = self._tree._replace(passing=np.zeros(self.shape.blocks, np.uint16))
+            run_sweep(nothing, self.extent, *self._one_query(), 1)
 
     def _explain(self, failure: int, points: Floats) -> None:
         if failure == OUT_OF_RANGE:
@@ -224,35 +225,6 @@ class TreeSearch:
             or k * (16 if k <= LADDER else 256) > self.shape.points
         ):
             return False
-        trials = range(0, count, count // min(8, count // 4))
+        trials = range(0, count, count // min(5, count // 4))
         even = self.shape.blocks // SWEEP_GAIN + 8
         return sum(answer(trial, trial + 1, 2 * even) for trial in trials) > even * len(trials)
-
-    def _sweep(self, tree: Tree, queries: Queries, answers: Answers, threads: int | None) -> None:
-        count, dimensions, room = len(queries.points), tree.dimensions, room_for(answers.k)
-        low, high = self.extent
-
-        def answer(span: tuple[int, int]) -> None:
-            points = queries.points[slice(*span)]
-            sample = np.sort(points[:: len(points) // 8 + 1], axis=0)
-            centre = sample[len(sample) // 2]
-            reach = max(np.abs(np.stack([low, high, points.min(axis=0), points.max(axis=0)]) - centre).max(), 1e-140)
-            padded = groups(len(points), sweep.GROUP)
-            state = sweep.Sweep(
-                centre,
-                math.ldexp(1, -math.frexp(reach)[1]),
-                np.zeros((padded, dimensions, sweep.GROUP), np.float32),
-                np.full(padded * sweep.GROUP, -np.inf, np.float32),
-                aligned((dimensions + sweep.GROUP, BLOCK), "f4"),
-                np.empty((len(points), sweep.NOTES_SIZE)),
-                np.empty((len(points), FLOATS_SIZE + 4 * room)),
-                np.empty((len(points), INTS_SIZE + room), np.int64),
-            )
-            if failure := sweep.sweep_nearest(tree, state, queries, answers, *span):
-                self._explain(failure, queries.points)
-
-        # A span's factors stay in the second-level cache, and it ends within about a second.
-        most = max(24, min(384, 2**16 // dimensions, 2**18 // room, 2**35 // (tree.size * dimensions)))
-        sharers = threads or usable_cores()
-        size = groups(count, groups(count, most * sharers) * sharers)
-        for_each(answer, spans(count, groups(size, sweep.GROUP) * sweep.GROUP), threads)

@@ -77,7 +77,7 @@ class Places:
                 yield 0, own, np.zeros(len(own), np.int64), np.zeros(len(own), bool)
                 continue
             records = places[own] - self._starts[number]
-            if not np.array_equal(self._shards[number].index.store.rows_of(records), rows[own]):
+            if not np.array_equal(self._shards[number].index.store.to_rows(records.copy()), rows[own]):
                 raise self._damaged()
             yield number, own, records, None
 

@@ -39,7 +39,7 @@ class Router:
             padded.transpose(0, 3, 2, 1).flatten(),
             self.boxes.shape[2],
             np.packbits(np.ones(len(shards), bool), bitorder="little").astype(np.int64),
-            np.concatenate([shard.index.store.rows_of(np.zeros(1, np.int64)) for shard in shards]),
+            np.concatenate([shard.index.store.to_rows(np.zeros(1, np.int64)) for shard in shards]),
         )
 
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:

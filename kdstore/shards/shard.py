@@ -56,7 +56,7 @@ class Shard:
         if "source_rows" in store.arrays:
             start, stop = store.arrays["source_rows"].searchsorted([start, stop])
         records = np.arange(start, stop)
-        return records, store.rows_of(records)
+        return records, store.to_rows(records.copy())
 
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         offsets = None if wanted.offsets is None else writable(wanted.offsets)

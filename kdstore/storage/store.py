@@ -5,6 +5,7 @@ import os
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,11 @@ import numpy as np
 from kdstore.arrays import Array, Ints, all_between
 from kdstore.column import Column
 from kdstore.errors import DamagedIndexError
-from kdstore.kernels.cells import gather_text, measure_text
+from kdstore.kernels.cells import gather_text, measure_text, records_to_rows
 from kdstore.kernels.pack import gather_points
 from kdstore.kernels.tree import Tree
 from kdstore.storage.layout import CLASSES, Header, column_group
+from kdstore.threads import for_spans
 
 
 class MappedFile:
@@ -78,12 +80,12 @@ class Store:
             if self.file:
                 self.file.map.madvise(mmap.MADV_RANDOM)
 
-    def rows_of(self, records: Ints) -> Ints:
-        """The point count, which marks a missing neighbour, becomes the row count."""
-        info = self.header.info
-        if info.row_count == info.points:
-            return records
-        return np.where(records < info.points, self.arrays["source_rows"].take(records, mode="clip"), info.row_count)
+    def to_rows(self, records: Ints, threads: int | None = 1) -> Ints:
+        """Turn flat records into their rows, in place. A missing neighbour's becomes the row count."""
+        if "source_rows" in self.arrays:
+            convert = partial(records_to_rows, self.arrays["source_rows"], self.header.info.row_count, records)
+            for_spans(convert, len(records), threads, 2**14)
+        return records
 
     def records_of(self, rows: Ints) -> tuple[Ints, Array | None]:
         """Each row's record, and which rows have one (None where all do). The others get any record."""

@@ -4,6 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from kdstore.tables.printable import printable
+
 log = logging.getLogger("kdstore.server")
 
 
@@ -18,8 +20,7 @@ class Formatter(logging.Formatter):
         if self._as_json:
             return json.dumps({"time": time, "level": level, "pid": record.process, "message": message})
         # File and column names must not forge a line or steer a terminal.
-        shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in message)
-        return f"{time} {level} [{record.process}] {shown}"
+        return f"{time} {level} [{record.process}] {printable(message)}"
 
 
 def configure(log_format: str) -> None:

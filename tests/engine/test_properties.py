@@ -40,7 +40,7 @@ def test_nearest(shape):
 def test_many_dimensions(shape):
     for seed in range(4):
         random, points, index, queries, where, keep = case(seed, shape, dimensions=(24, 64), sizes=(700, 1500))
-        queries = queries_for(random, points, 31)
+        queries = queries_for(random, points, 130 if seed == 0 else 31)
         for k in (1, 5, 20):
             brute.assert_same(index.query(queries, k, where=where), brute.nearest(points, queries, k, keep=keep))
 

@@ -6,6 +6,7 @@ import pytest
 from kdstore.errors import DamagedIndexError, KdstoreError, StorageError, UnavailableError, UsageError
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore_client import connect
+from kdstore_client.cli import main
 from kdstore_client.commands.serve import serve as serve_command
 from kdstore_client.endpoint import endpoint
 from kdstore_server import failures, logs, supervisor
@@ -95,7 +96,7 @@ def test_unsafe_settings_are_refused(pem, monkeypatch, options, words):
     monkeypatch.chdir(pem)
     monkeypatch.setattr(supervisor, "serve", started.append)  # no test listens beyond loopback
     try:
-        serve_command.main(["x.h5", *options.split()], standalone_mode=False)
+        serve_command.main(["x.h5", *options.split()], standalone_mode=False, **main.context_settings)
     except UsageError as error:
         assert words and words in str(error)
     assert len(started) == (words is None)
