@@ -37,11 +37,12 @@ def echo_channel() -> Iterator[grpc.Channel]:
         yield grpc.insecure_channel(f"127.0.0.1:{int(echo.stdout.readline())}", [("grpc.enable_http_proxy", 0)])
 
 
-def unary(server: Any, echo: grpc.Channel, queries: Floats, rounds: int) -> Iterator[Row]:
+def unary(server: Any, voter: Any, echo: grpc.Channel, queries: Floats, rounds: int) -> Iterator[Row]:
     requests = [pb.QueryRequest(coordinates=query, k=K) for query in queries[:500]]
     calls: dict[str, tuple[Any, Any]] = {
         "echo": (echo.unary_unary("/Echo/Unary", *ECHO_CODEC), requests),
         "generated stub": (server.stub.Query, requests),
+        "Classify": (voter.stub.Classify, [pb.ClassifyRequest(coordinates=query, k=K) for query in queries[:500]]),
         "Python client": (partial(connect(server.address).query, k=K), queries[:500]),
     }
     times: dict[str, list[float]] = {name: [] for name in calls}
@@ -85,8 +86,9 @@ def main(rounds: int) -> None:
     points, queries = np.random.default_rng(0).random((2, 1_000_000, 3))
     with tempfile.TemporaryDirectory() as folder:
         kdstore.build(points, path := Path(folder) / "bench.h5").close()
-        with serve(path, "--threads", 1) as server, echo_channel() as echo:
-            rows = [*unary(server, echo, queries, rounds), streamed(server, echo, queries, rounds)]
+        kdstore.build(points, labelled := Path(folder) / "labelled.h5", labels=(10 * points[:, 0]).astype(int)).close()
+        with serve(path, "--threads", 1) as server, serve(labelled) as voter, echo_channel() as echo:
+            rows = [*unary(server, voter, echo, queries, rounds), streamed(server, echo, queries, rounds)]
             rows.append(bulk(server, points, queries))
     print(machine())
     print_table((f"1M x 3, k={K}, one search thread", "kdstore over gRPC", "against", "ratio"), rows)

@@ -36,8 +36,8 @@ class Job:
             arguments.at_most(len(request.id.encode()), protocol.MAX_ID_BYTES, "the id's length in bytes")
         self.version = version = catalog.find(request.index, request.version)
         self._request = request
-        self._answer: Answer | None = None
-        self._small = kind == "Query" and version.one_point.suits(request)
+        self._short_cut = version.one_point.way_for(kind, request)
+        self._small = self._short_cut is not None
         if not self._small:
             self._answer = Answer(version.index, request, threads, streaming)
             self._replies = packed(getattr(self._answer, kind.lower()), kind, streaming)
@@ -56,8 +56,8 @@ class Job:
         if began > version.checked_at + _FRESH_SECONDS:
             version.check()
         try:
-            if self._answer is None:
-                reply = version.one_point.answer(self._request)
+            if self._short_cut:
+                reply = self._short_cut(self._request)
             else:
                 reply, self.queries = next(self._replies), self._answer.queries
         finally:

@@ -1,13 +1,16 @@
-"""A short cut for the commonest small request: the plain neighbours of one point.
+"""A short cut for the commonest small requests: the plain neighbours, or class, of one point.
 
 Slicing, cutting and packing arrays cost several times such a search, and it needs none of them.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from kdstore.arrays import Floats, Ints
 from kdstore.search.local import LocalIndex
+from kdstore.search.voting import vote
 from kdstore.v1 import codec
 from kdstore.v1 import kdstore_pb2 as pb
 
@@ -21,27 +24,48 @@ class OnePoint:
         self._index, self._points, self._width = index, index.info.points, index.dimensions
         self._labels = _label_texts(index)
 
-    def suits(self, request: pb.QueryRequest) -> bool:
-        return (
-            len(request.coordinates) == self._width
-            and request.dimensions in (0, self._width)
-            and (0 < request.k <= _MOST_K or not request.HasField("k"))
-            and not (request.where or request.columns or request.algorithm)
-            and not (request.HasField("p") or request.HasField("max_distance"))
-            and (self._labels is not None or request.omit_labels)
-        )
+    def way_for(self, kind: str, request: Any) -> Callable[[Any], Any] | None:
+        """The method that answers a request, if one does."""
+        if (
+            kind not in ("Query", "Classify")
+            or len(request.coordinates) != self._width
+            or request.dimensions not in (0, self._width)
+            or (request.HasField("k") and not 0 < request.k <= _MOST_K)
+            or request.where
+            or request.HasField("p")
+            or request.HasField("max_distance")
+        ):
+            return None
+        if kind == "Classify":
+            plain = self._labels and not (request.weights or request.ties or request.with_shares)
+            return self._classify if plain else None
+        plain_query = (self._labels is not None or request.omit_labels) and not (request.columns or request.algorithm)
+        return self._query if plain_query else None
 
-    def answer(self, request: pb.QueryRequest) -> Any:
-        k = min(request.k or 1, self._points)
-        distances, rows = self._index.query(np.array([request.coordinates[:]]), k)
+    def _nearest(self, request: Any, default_k: int) -> tuple[Floats, Ints]:
+        return self._index.query(np.array([request.coordinates[:]]), min(request.k or default_k, self._points))
+
+    def _query(self, request: pb.QueryRequest) -> pb.QueryResponse:
+        distances, rows = self._nearest(request, 1)
         reply = pb.QueryResponse()
         reply.header.last = True
         hits = reply.hits
-        hits.counts.append(k)
+        hits.counts.append(rows.size)
         hits.rows.extend(rows.tolist()[0])
         hits.distances.extend(distances.tolist()[0])
         if self._labels and not request.omit_labels:
             hits.labels.extend([self._labels[code] for code in self._index.class_codes(rows[0]).tolist()])
+        return reply
+
+    def _classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
+        assert self._labels
+        distances, rows = self._nearest(request, 5)
+        count = vote(distances, self._index.class_codes(rows), "uniform", "lowest")
+        reply, code = pb.ClassifyResponse(), count.codes.item()
+        reply.header.last = True
+        reply.votes.labels.append(self._labels[code])
+        reply.votes.codes.append(code)
+        reply.votes.probabilities.append(count.probability.item())
         return reply
 
 

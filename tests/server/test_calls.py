@@ -38,6 +38,12 @@ def test_the_one_point_short_cut_gives_the_same_reply(server, index, fields):
     assert server.stub.Query(pb.QueryRequest(**fields)) == server.stub.Query(pb.QueryRequest(p=2, **fields))
 
 
+@pytest.mark.parametrize("fields", [{}, {"k": 2}, {"k": 100}])
+def test_the_one_point_short_cut_gives_the_same_vote(server, fields):
+    classify, fields = server.stub.Classify, SMALL | fields
+    assert classify(pb.ClassifyRequest(**fields)) == classify(pb.ClassifyRequest(p=2, **fields))
+
+
 def test_missing_neighbours_are_left_out(server):
     assert server.stub.Query(pb.QueryRequest(k=1000, **SMALL)).hits.counts == [500]
     assert server.stub.Query(pb.QueryRequest(max_distance=0, **SMALL)).hits == pb.Hits(counts=[0])
