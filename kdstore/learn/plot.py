@@ -13,8 +13,8 @@ from kdstore.errors import LimitError, UsageError
 from kdstore.index import Index
 from kdstore.learn.figures import LITERAL, add_legend, new_axes, shown
 from kdstore.learn.view import View, chosen_axes, placed
-from kdstore.outline import cells
 from kdstore.search.local import LocalIndex
+from kdstore.search.outline import cells
 from kdstore.search.single import TreeIndex
 
 if TYPE_CHECKING:

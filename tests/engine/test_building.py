@@ -10,7 +10,7 @@ import pytest
 import brute
 import kdstore
 from kdstore.building.budget import memory_bytes
-from kdstore.outline import cells
+from kdstore.search.outline import cells
 from kdstore.source import Batch, Source
 from kdstore.space import Statistics
 

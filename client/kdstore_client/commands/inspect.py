@@ -101,7 +101,7 @@ def _summary(facts: dict[str, Any]) -> Iterator[str]:
 
 
 def _nodes(index: "Index", depth: int) -> Iterator[dict[str, Any]]:
-    from kdstore.outline import cells
+    from kdstore.search.outline import cells
 
     about = index.info
     axes = [f"scaled {name}" for name in about.coords] if about.scale else list(about.coords)

@@ -1,0 +1,47 @@
+"""The manual's links lead somewhere, and its first examples run as written."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from kdstore_client.cli import main
+from serving import serve
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readme(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "iris.data").symlink_to(data / "iris.data")
+    build, _, *questions = blocks("README.md", "sh")[1].splitlines()
+    assert CliRunner().invoke(main, shlex.split(build)[1:]).exit_code == 0
+    with serve("iris.h5") as server:
+        for question in questions:
+            words = shlex.split(question.replace("127.0.0.1:50051", server.address))
+            assert "Iris-setosa" in CliRunner().invoke(main, words[1:]).stdout
+        exec(blocks("README.md", "python")[0].replace("127.0.0.1:50051", server.address), names := {})
+    assert (names["rows"].tolist(), names["labels"].tolist()) == ([[0, 17, 4]], ["Iris-setosa"])
+
+
+def test_the_python_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("docs/python.md", "python")[0], names := {})
+    assert (names["prices"] == names["columns"]["price"][names["rows"]]).all()
