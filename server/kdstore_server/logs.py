@@ -23,9 +23,15 @@ class Formatter(logging.Formatter):
         return f"{time} {level} [{record.process}] {printable(message)}"
 
 
+def _worth_logging(record: logging.LogRecord) -> bool:
+    """gRPC reports a write to a caller that has gone as an error, if it had not yet noticed the going."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "ExecuteBatchError")
+
+
 def configure(log_format: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(log_format == "json"))
+    handler.addFilter(_worth_logging)
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     own = logging.getLogger("kdstore")
