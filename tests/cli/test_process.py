@@ -54,12 +54,10 @@ def test_a_closed_pipe_ends_quietly(index):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_file(index, tmp_path, number):
-    command = [*KDSTORE, "query", index, "-", "-o", tmp_path / "out.csv"]
-
-    def heed_ctrl_c():  # a shell's background job starts with it ignored
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c) as process:
+    # A shell's background job starts with Ctrl-C ignored. `preexec_fn` would fork this process, which may run gRPC.
+    heeding = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+    command = [sys.executable, "-c", heeding, *KDSTORE, "query", index, "-", "-o", tmp_path / "out.csv"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         wait_for(lambda: any(path.stat().st_size == 0 for path in tmp_path.iterdir()))
         process.stdin.write(b"0,0\n" * 50_000)  # more than a pipe holds, so the command is reading by now
         process.stdin.flush()

@@ -26,16 +26,20 @@ def test_concurrent_callers_share_an_index():
             brute.assert_same(found, index.query(queries, 4, threads=1))
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+FORKING = """
+import os, numpy as np, kdstore
+points = np.random.default_rng(0).random((50_000, 3))
+index = kdstore.build(points)
+rows = index.query(points, 3, threads=2)[1]
+if not os.fork():
+    os._exit(0 if (index.query(points, 3, threads=2)[1] == rows).all() else 1)
+print(os.wait()[1])
+"""
+
+
 def test_query_fork_query():
-    index = kdstore.build(POINTS)
-    expected = index.query(POINTS, 3, threads=2)
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: brute.assert_same(index.query(POINTS, 3, threads=2), expected), daemon=True
-    )
-    child.start()
-    child.join(120)
-    assert child.exitcode == 0
+    """In a process of its own, as this one may run gRPC, which must not be forked."""
+    assert subprocess.check_output([sys.executable, "-c", FORKING], text=True, timeout=300) == "0\n"
 
 
 def test_pickles(tmp_path, monkeypatch):
