@@ -160,7 +160,7 @@ def load_some(_: Any, array: Any, start: Any, mask: Any, others: Any) -> Any:
             args[0],
             args[1],
             others,
-            builder.sub(I64(64), builder.ctlz(args[2], cgutils.false_bit)),
+            builder.sub(I64(64), builder.ctlz(builder.or_(args[2], I64(1)), cgutils.false_bit)),
         )
         values = [address, I32(1), _flags(builder, args[2], others.count), args[3]]
         return call(builder, f"llvm.masked.load.v{others.count}i32.p0", args[3].type, values)
