@@ -31,7 +31,7 @@ def rank(source: Candidates, count: int, target: Candidates, wanted: int, bucket
         lowest, highest = min(lowest, bits[at(index)]), max(highest, bits[at(index)])
         buckets[at(index)] = 0
     low, high = signed(lowest).view(np.float64), signed(highest).view(np.float64)
-    scale = min((count - 1) / (high - low), 1e300)
+    scale = (count - 1) / max(high - low, 1e-290)
     for index in range(count):
         buckets[at(int((source.measures[at(index)] - low) * scale))] += 1
     start = fullest = 0
