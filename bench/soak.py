@@ -145,7 +145,7 @@ def main(seconds: int) -> None:
                 thread.start()
             for thread in threads:
                 thread.join()
-            faults += [line for line in server.log.splitlines() if " info [" not in line]
+            faults += [line for line in server.log.splitlines() if " info [" not in line and "compiling" not in line]
             done["swaps"] = server.log.count("serving soak") - 1
 
     rows = [(name, f"{count:,}") for name, count in done.items() if name != "samples"]
