@@ -20,7 +20,7 @@ import psutil
 
 import kdstore
 from bench.timing import duration, machine, print_table, timed
-from kdstore.arrays import spans
+from kdstore.base.arrays import spans
 from kdstore_client import connect
 
 KDSTORE = [sys.executable, "-m", "kdstore_client"]

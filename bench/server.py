@@ -20,7 +20,7 @@ import numpy as np
 import kdstore
 from bench import peers
 from bench.timing import duration, machine, print_table, race, timed
-from kdstore.arrays import Floats
+from kdstore.base.arrays import Floats
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore_client import connect
 from tests.serving import serve
@@ -60,7 +60,7 @@ def unary(server: Any, voter: Any, echo: grpc.Channel, queries: Floats, rounds: 
 
 
 def streamed(server: Any, echo: grpc.Channel, queries: Floats, rounds: int) -> Row:
-    requests = [pb.StreamQueryRequest(coordinates=query, k=K) for query in queries[:2000]]
+    requests = [pb.QueryRequest(coordinates=query, k=K) for query in queries[:2000]]
 
     def rate(call: Any) -> float:
         return len(requests) / timed(lambda: list(call(iter(requests))))[0]

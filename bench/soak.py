@@ -24,7 +24,7 @@ import psutil
 
 import kdstore
 from bench.timing import print_table
-from kdstore.arrays import Floats, Ints
+from kdstore.base.arrays import Floats, Ints
 from kdstore.v1 import codec
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore.v1.kdstore_pb2_grpc import KdStoreServiceStub
@@ -78,13 +78,13 @@ class Callers:
             assert set(view.take(rows)["label"].flat) == {name}
 
     def bad_requests(self) -> None:
-        bad, good = (pb.StreamQueryRequest(coordinates=point) for point in ([0, np.nan, 0], self._queries[0]))
-        *refused, answered = self._server.stub.StreamQuery(iter([bad, pb.StreamQueryRequest(k=0), good]))
+        bad, good = (pb.QueryRequest(coordinates=point) for point in ([0, np.nan, 0], self._queries[0]))
+        *refused, answered = self._server.stub.StreamQuery(iter([bad, pb.QueryRequest(k=0), good]))
         assert [reply.header.error.type for reply in refused] == ["DataError", "DataError"]
         assert any(answered.hits.rows == [each.rows[0, 0]] for each in self._generations)
 
     def dropped_connections(self) -> None:
-        request = codec.fill(pb.StreamRadiusRequest(dimensions=3, radii=[9]), coordinates=self._queries)
+        request = codec.fill(pb.RadiusRequest(dimensions=3, radii=[9]), coordinates=self._queries)
         options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
         with grpc.insecure_channel(self._server.address, options) as channel:
             assert not next(KdStoreServiceStub(channel).StreamRadius(iter([request]))).header.last

@@ -14,7 +14,7 @@ from sklearn.neighbors import KDTree as LearnTree
 import kdstore
 from bench.datasets import anywhere_degrees, city_degrees, uniform
 from bench.timing import duration, machine, print_table, race, ratio_row
-from kdstore.space import EARTH_RADIUS
+from kdstore.spaces.metrics import EARTH_RADIUS
 
 THREADS = (1, 2)
 

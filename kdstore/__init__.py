@@ -11,20 +11,20 @@ if TYPE_CHECKING:
     from kdstore.api import open as open
     from kdstore.api import verify as verify
     from kdstore.errors import KdstoreError as KdstoreError
-    from kdstore.filters import between as between
-    from kdstore.index import Index as Index
-    from kdstore.results import Hits as Hits
-    from kdstore.results import Vote as Vote
+    from kdstore.interface.filters import between as between
+    from kdstore.interface.index import Index as Index
+    from kdstore.interface.results import Hits as Hits
+    from kdstore.interface.results import Vote as Vote
 
 _HOMES = {
     "build": "api",
     "open": "api",
     "verify": "api",
     "KdstoreError": "errors",
-    "between": "filters",
-    "Index": "index",
-    "Hits": "results",
-    "Vote": "results",
+    "between": "interface.filters",
+    "Index": "interface.index",
+    "Hits": "interface.results",
+    "Vote": "interface.results",
 }
 __all__ = list(_HOMES)
 

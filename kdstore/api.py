@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kdstore.base.limits import DEFAULT_LEAF_SIZE
+from kdstore.base.progress import Progress
 from kdstore.building.arrays import ArraySource, WithCells
-from kdstore.building.pipeline import Recipe, build_store
+from kdstore.building.pipeline import build_store
+from kdstore.building.recipe import Recipe
 from kdstore.errors import UsageError
-from kdstore.limits import DEFAULT_LEAF_SIZE
-from kdstore.progress import Progress
+from kdstore.interface.source import Source
 from kdstore.search.single import TreeIndex
-from kdstore.source import Source
 from kdstore.storage.reader import open_store
 from kdstore.storage.verify import check_checksums, check_structure
 
@@ -43,15 +44,33 @@ def build(
     progress: Progress | None = None,
     **table_options: Any,
 ) -> "TreeIndex | ShardSet":
-    """Build an index, in memory or at `path`, and return it open.
+    """Build an index, and return it open.
 
-    `data` is an (n, dimensions) array, one or several paths, a data frame or an Arrow table; for the last
-    three, `table_options` are those of the command line (`coords`, `label`, `keep`, ...). `labels` and each
-    of `columns` have one value a row. `path` is replaced only by a whole index, and only if it holds one.
-    A build that needs more than `memory` works through scratch files beside `path`.
-
-    With `shards`, `path` is a folder of that many files, which answer as one. `scheduler` (an address, a Dask
-    cluster or a Client) gives the work to its workers, as it does the returned index's searches.
+    Args:
+        data: An array of the shape (n, dimensions), or a table: a path, a data frame, an Arrow table, or a list of
+            them.
+        path: Where to write the index. It is replaced only by a whole index, and only if it holds an index or nothing.
+            Without a path the index is in memory.
+        labels: The class of each row, for `classify`. `None` and NaN mean that a row has none.
+        columns: A mapping from names to arrays, each with a value for every row, to store beside the points.
+        metric: `"minkowski"`, `"geo"`, `"sky"` or `"cosine"`. The default is what a table's columns call for, and
+            otherwise `"minkowski"`.
+        p: The Minkowski p that queries use unless they give their own, from 1 to infinity.
+        period: The size of a box in which space wraps around: one size, or one for each axis, with 0 or infinity for
+            an axis that does not wrap.
+        scale: `"standard"` or `"minmax"`, to scale each axis, and every query alike.
+        split: How a node of the tree chooses its axis: by the widest `"spread"`, by the largest `"variance"`, or in a
+            `"cycle"`. It changes no answer.
+        leaf_size: The number of points in a leaf of the tree. It changes no answer.
+        threads: The most threads to use. The default is one for each core that this process may use.
+        memory: The memory to build within, as bytes or as text such as `"512MB"`. A larger build works through scratch
+            files beside `path`. The default is half of the machine's or the container's memory.
+        shards: Make `path` a folder of this many files, which answer as one index.
+        scheduler: A Dask scheduler's address, cluster or `Client`. Its workers build the shards, and do the searches
+            of the index that is returned.
+        progress: A function that is called with the stage, the amount done and the total.
+        **table_options: For a table, the options of `kdstore build` that say how to read it, such as `coords`, `label`,
+            `keep`, `delimiter` and `skip_bad_rows`.
     """
     if shards is None and scheduler is not None:
         raise UsageError("a scheduler builds a shard set; give the number of shards too, with --shards")
@@ -78,9 +97,11 @@ def build(
 
 
 def open(path: str | os.PathLike[str], scheduler: Any = None) -> "TreeIndex | ShardSet":
-    """Map an index file, or a shard set's folder. This takes the same time and private memory at any size.
+    """Open an index by mapping it into memory, which takes the same time and private memory at any size.
 
-    With `scheduler` (an address, a Dask cluster or a Client), a shard set's searches run on its workers.
+    Args:
+        path: An index file, or a shard set's folder.
+        scheduler: A Dask scheduler's address, cluster or `Client`, whose workers then do a shard set's searches.
     """
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises for a name that is too long)
         from kdstore.shards.index import open_set
@@ -93,7 +114,12 @@ def open(path: str | os.PathLike[str], scheduler: Any = None) -> "TreeIndex | Sh
 
 
 def verify(path: str | os.PathLike[str], progress: Progress | None = None) -> None:
-    """Read the whole index, and raise a DamagedIndexError that names whatever is wrong with it."""
+    """Read a whole index, and raise a `DamagedIndexError` that names whatever is wrong with it.
+
+    Args:
+        path: An index file, or a shard set's folder.
+        progress: A function that is called with the stage, the amount done and the total.
+    """
     with open(path) as index:
         if isinstance(index, TreeIndex):
             check_checksums(index.store, progress)

@@ -16,6 +16,21 @@ class DataError(KdstoreError, ValueError):
     """Points, queries or an input file are wrong."""
 
 
+class PointError(DataError):
+    """One point is wrong, and `row` says which."""
+
+    def __init__(self, what: str, row: int, problem: str) -> None:
+        super().__init__(what, row, problem)
+        self.what, self.row, self.problem = what, row, problem
+
+    def __str__(self) -> str:
+        return f"{self.what} row {self.row}{self.problem}"
+
+    def at(self, row: int) -> "PointError":
+        """The same error for another row number, as a caller that works in batches needs."""
+        return PointError(self.what, row, self.problem)
+
+
 class LimitError(KdstoreError):
     """A request is past a stated limit."""
 

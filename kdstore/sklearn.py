@@ -6,16 +6,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.limits import DEFAULT_LEAF_SIZE, TIES, WEIGHTS
+from kdstore.base.text import fold
+from kdstore.base.threads import usable_cores
 from kdstore.building.arrays import ArraySource, WithCells
-from kdstore.building.pipeline import Recipe, build_store
+from kdstore.building.pipeline import build_store
+from kdstore.building.recipe import Recipe
 from kdstore.errors import UsageError, import_extra
-from kdstore.info import fold
-from kdstore.limits import DEFAULT_LEAF_SIZE, METRICS, TIES, WEIGHTS
+from kdstore.interface import checks
 from kdstore.search import voting
 from kdstore.search.single import TreeIndex
-from kdstore.threads import usable_cores
+from kdstore.spaces.metrics import METRICS, MINKOWSKI
 
 import_extra("sklearn", "sklearn", "kdstore.sklearn")
 
@@ -38,7 +40,7 @@ class _Neighbors(BaseEstimator):
         algorithm: str = "auto",
         leaf_size: int = DEFAULT_LEAF_SIZE,
         p: float = 2,
-        metric: str = "minkowski",
+        metric: str = MINKOWSKI.name,
         n_jobs: int | None = None,
         scale: str | None = None,
     ) -> None:
@@ -52,7 +54,13 @@ class _Neighbors(BaseEstimator):
         self.scale = scale
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """(distances, rows), or only the rows. Without X, those of each fitted point with itself left out."""
+        """Return the distances and the rows of each query's nearest neighbours.
+
+        Args:
+            X: The queries. Without them, each fitted point is a query, with itself left out.
+            n_neighbors: The number of neighbours, in place of the estimator's own.
+            return_distance: If false, only the rows are returned.
+        """
         check_is_fitted(self, "index_")
         k = checks.whole_number("n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors)
         points = None if X is None else validate_data(self, X, reset=False)
@@ -65,7 +73,11 @@ class _Neighbors(BaseEstimator):
         return found if return_distance else found[1]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted index, for `kdstore serve` and `kdstore.open`. Callers choose k and the weights."""
+        """Write the fitted index, for `kdstore serve` and `kdstore.open`. Their callers choose k and the weights.
+
+        Args:
+            path: Where to write it.
+        """
         check_is_fitted(self, "index_")
         self.index_.save(path)
 
@@ -73,13 +85,13 @@ class _Neighbors(BaseEstimator):
         checks.whole_number("n_neighbors", self.n_neighbors)
         self._weights(), self._algorithm()
         metric = checks.choice("metric", self.metric, [*METRICS, *_NAMED_P])
-        source = ArraySource(points, metric if metric in METRICS else "minkowski")
+        source = ArraySource(points, metric if metric in METRICS else None)
         names = tuple(getattr(self, "feature_names_in_", ()))
         if names and len(taken := set(map(fold, names))) == len(names):
             source.coords, source.layout, source.named = names, names, True
             while columns and taken & columns.keys():
                 columns = {f"{name}_": values for name, values in columns.items()}
-        p = self.p if metric == "minkowski" else _NAMED_P.get(metric, 2)
+        p = self.p if metric == MINKOWSKI.name else _NAMED_P.get(metric, 2)
         recipe = Recipe.checked(source, p, scale=self.scale, leaf_size=self.leaf_size, threads=self._threads())
         self.index_ = TreeIndex(build_store(WithCells(source, labels, columns), recipe))
         self.n_samples_fit_ = len(points)
@@ -98,10 +110,18 @@ class _Neighbors(BaseEstimator):
 
 
 class KNeighborsClassifier(ClassifierMixin, _Neighbors):
-    """The vote of the nearest neighbours, with the parameters of scikit-learn's class of this name.
+    """A scikit-learn classifier that takes the vote of the nearest neighbours.
 
-    `n_jobs=None` uses every core. `scale` ("standard" or "minmax") is stored with the index, so a saved one applies
-    it too. `ties="nearest"` gives a tied vote to the nearest neighbour's class instead of the lowest.
+    Args:
+        n_neighbors: The number of neighbours.
+        weights: `"uniform"`, or `"distance"` to weigh each neighbour by 1 / distance.
+        algorithm: `"auto"`, `"kd_tree"` or `"brute"`, which all give the same answer. `"ball_tree"` means `"kd_tree"`.
+        leaf_size: The number of points in a leaf of the tree.
+        p: The power of the `"minkowski"` metric.
+        metric: `"minkowski"`, `"euclidean"`, `"manhattan"`, `"chebyshev"`, `"cosine"`, `"geo"` or `"sky"`.
+        n_jobs: The most threads to use. Unlike in scikit-learn, `None` means every core.
+        scale: `"standard"` or `"minmax"`. It is stored with the index, so a saved one applies it too.
+        ties: `"lowest"` gives a tied vote to the lowest class, and `"nearest"` to the class of the nearest neighbour.
     """
 
     def __init__(
@@ -112,7 +132,7 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         algorithm: str = "auto",
         leaf_size: int = DEFAULT_LEAF_SIZE,
         p: float = 2,
-        metric: str = "minkowski",
+        metric: str = MINKOWSKI.name,
         n_jobs: int | None = None,
         scale: str | None = None,
         ties: str = "lowest",
@@ -122,6 +142,12 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         self.ties = ties
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Build the index, and return the estimator.
+
+        Args:
+            X: The points, of the shape (n, dimensions).
+            y: Each point's class.
+        """
         points, labels = validate_data(self, X, y)
         check_classification_targets(labels)
         checks.choice("ties", self.ties, TIES)
@@ -132,11 +158,20 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         return self
 
     def predict(self, X: Any) -> Array:
+        """Return each query's winning class.
+
+        Args:
+            X: The queries, of the shape (m, dimensions).
+        """
         winners = self._vote(X).codes
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> Floats:
-        """(queries, classes), in the order of `classes_`."""
+        """Return each class's share of each query's vote, with the classes in the order of `classes_`.
+
+        Args:
+            X: The queries, of the shape (m, dimensions).
+        """
         count = self._vote(X)
         dense = np.zeros((len(count.codes), len(self.classes_)))
         dense[np.repeat(np.arange(len(dense)), count.sizes), count.voted] = count.shares
@@ -148,12 +183,19 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
 
 
 class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
-    """The mean of the nearest neighbours' targets; see KNeighborsClassifier for the parameters.
+    """A scikit-learn regressor that takes the mean of the nearest neighbours' targets.
 
-    A saved index holds the column `target`, or `target_1`, `target_2` and so on.
+    Its arguments are those of `KNeighborsClassifier`, without `ties`. A saved index holds the column `target`, or
+    `target_1`, `target_2` and so on.
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Build the index, and return the estimator.
+
+        Args:
+            X: The points, of the shape (n, dimensions).
+            y: Each point's target, or a row of several targets.
+        """
         points, targets = validate_data(self, X, y, multi_output=True, y_numeric=True)
         self._targets = checks.numbers(targets, "targets").astype(np.float64)
         several = self._targets.ndim == 2
@@ -162,6 +204,11 @@ class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """Return the mean target of each query's neighbours.
+
+        Args:
+            X: The queries, of the shape (m, dimensions).
+        """
         distances, rows = self.kneighbors(X)
         known, columns = np.ones(rows.shape, bool), np.atleast_2d(self._targets.T)
         means = np.column_stack([voting.mean(distances, column[rows], known, self._weights()) for column in columns])

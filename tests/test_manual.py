@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -28,17 +29,17 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_readme(data, tmp_path, monkeypatch):
+def test_the_readme(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "iris.data").symlink_to(data / "iris.data")
-    build, _, *questions = blocks("README.md", "sh")[1].splitlines()
+    sample, build, local, _, remote = blocks("README.md", "sh")[1].splitlines()
+    subprocess.run(["sh", "-c", sample], check=True)
     assert CliRunner().invoke(main, shlex.split(build)[1:]).exit_code == 0
-    with serve("iris.h5") as server:
-        for question in questions:
+    with serve("towns.h5") as server:
+        for question in (local, remote):
             words = shlex.split(question.replace("127.0.0.1:50051", server.address))
-            assert "Iris-setosa" in CliRunner().invoke(main, words[1:]).stdout
+            assert re.findall("[A-Z][a-z]+", CliRunner().invoke(main, words[1:]).stdout) == ["Lyon", "Rome"]
         exec(blocks("README.md", "python")[0].replace("127.0.0.1:50051", server.address), names := {})
-    assert (names["rows"].tolist(), names["labels"].tolist()) == ([[0, 17, 4]], ["Iris-setosa"])
+    assert names["names"].tolist() == [["Lyon", "Rome"]]
 
 
 def test_the_python_page(tmp_path, monkeypatch):

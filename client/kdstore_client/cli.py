@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from kdstore.errors import KdstoreError, UsageError
-from kdstore_client.commands.terminal import notices_shown, say
+from kdstore_client.terminal import notices_shown, say
 
 # Each command's module in `commands`. Those import the engine inside their functions, which keeps --help quick.
 COMMANDS = {

@@ -44,14 +44,14 @@ bool Exchange(std::unique_ptr<grpc::ClientReaderWriter<Request, Reply>> stream, 
   return ok && status.ok();
 }
 
-void PrintHits(const StreamQueryResponse& reply) {
+void PrintHits(const QueryResponse& reply) {
   const Hits& hits = reply.hits();
   for (int hit = 0; hit < hits.rows_size(); ++hit) {
     std::cout << "neighbour " << reply.header().id() << ' ' << hits.rows(hit) << ' ' << hits.distances(hit) << '\n';
   }
 }
 
-void PrintVote(const StreamClassifyResponse& reply) {
+void PrintVote(const ClassifyResponse& reply) {
   const Votes& votes = reply.votes();
   std::cout << "vote " << reply.header().id() << ' ' << votes.labels(0) << ' ' << votes.probabilities(0) << '\n';
 }

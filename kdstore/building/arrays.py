@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import spans
-from kdstore.column import Column
+from kdstore.base.arrays import spans
+from kdstore.base.column import Column
+from kdstore.base.text import fold
 from kdstore.errors import DataError, UsageError
-from kdstore.info import fold
-from kdstore.source import Batch, Source
+from kdstore.interface import checks
+from kdstore.interface.source import Batch, Source
+from kdstore.spaces.metrics import MINKOWSKI
 
 BATCH_VALUES = 2**21
 CELL_ROWS = 2**18
@@ -27,7 +28,7 @@ class ArraySource(Source):
         self.expected_rows = self.row_count = len(self._points)
         self.coords = self.layout = tuple(f"column{number + 1}" for number in range(self._points.shape[1]))
         self.dtype = "float32" if self._points.dtype.name == "float32" else "float64"
-        self.metric = metric or "minkowski"
+        self.metric = metric or MINKOWSKI.name
 
     def batches(self) -> Iterator[Batch]:
         for start, stop in spans(len(self._points), BATCH_VALUES // len(self.coords)):
@@ -52,6 +53,8 @@ class WithCells(Source):
             while self.label in taken:
                 self.label += "_"
             self._given[self.label] = labels
+        from kdstore.base.cells import cells_to_arrow  # an array without cells needs no Arrow
+
         self._given = {name: cells_to_arrow(name, values) for name, values in self._given.items()}
 
     def batches(self) -> Iterator[Batch]:
@@ -76,22 +79,3 @@ class WithCells(Source):
 
     def place(self, row: int) -> str | None:
         return self._source.place(row)
-
-
-def cells_to_arrow(name: str, values: Any) -> Any:
-    import pyarrow as pa
-
-    if isinstance(values, np.ndarray) and values.ndim != 1:
-        raise DataError(f"{name!r} must have one value a row, not the shape {values.shape}")
-    try:
-        array = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
-        array = pa.chunked_array([array]).combine_chunks() if isinstance(array, pa.Array) else array.combine_chunks()
-        if pa.types.is_dictionary(array.type):
-            array = array.dictionary_decode()
-        if pa.types.is_integer(array.type):
-            return array.cast(pa.int64())
-        if pa.types.is_floating(array.type):
-            return array.cast(pa.float64())
-        return array if pa.types.is_boolean(array.type) else array.cast(pa.large_string())
-    except (pa.ArrowException, TypeError, OverflowError) as error:
-        raise DataError(f"{name!r} must be all numbers or all text: {error}") from None

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kdstore.arrays import Array, Ints
+from kdstore.base.arrays import Array, Ints
+from kdstore.base.arrow import from_numpy, is_text, matches
+from kdstore.base.column import Column
+from kdstore.base.shape import ceil_div
+from kdstore.base.text import NUMBER
 from kdstore.building.spool import Spool
-from kdstore.column import Column
-from kdstore.shape import groups
 
-NUMBER = r"^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$"
 SORTING_BYTES = 100  # for each label, beside three copies of its text
 SAMPLES_PER_RANGE = 16
 
@@ -30,11 +31,11 @@ def rank_labels(
         encoded = cells.dictionary_encode()
         distinct, local = encoded.dictionary, Column.from_arrow(encoded.indices.cast(pa.int64()))
         places = (local.values if local.valid is None else np.where(local.valid, local.values, -1)).astype(np.int32)
-        numeric = numeric and _is_text(distinct) and pc.match_substring_regex(distinct, NUMBER).false_count == 0
+        numeric = numeric and is_text(distinct) and matches(distinct, rf"\s*{NUMBER}\s*").false_count == 0
         tickets.append((spool.put(places, places.nbytes), spool.put_arrow(distinct)))
         size, count = size + 3 * distinct.nbytes + SORTING_BYTES * len(distinct), count + len(distinct)
 
-    ranges = groups(size, max(memory, 2**16))
+    ranges = ceil_div(size, max(memory, 2**16))
     bounds = _bounds(tickets, spool, ranges, count, numeric) if ranges > 1 else None
     orders, pieces = zip(*(_cut(spool.take(ticket), bounds, spool, numeric) for _, ticket in tickets), strict=True)
 
@@ -59,16 +60,12 @@ def rank_labels(
     return map(batch_codes, (places for places, _ in tickets), orders, zip(*codes, strict=True))
 
 
-def _is_text(labels: Any) -> bool:
-    return labels.type in (pa.string(), pa.large_string())
-
-
 def _ints(array: Any) -> Ints:
     return Column.from_arrow(array.cast(pa.int64())).values
 
 
 def _pick(labels: Any, places: Array) -> Any:
-    return labels.take(Column("int", places).to_arrow())
+    return labels.take(from_numpy(places))
 
 
 def _order(labels: Any, numeric: bool) -> Ints:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Array, offsets_of, spans
+from kdstore.base.arrays import Array, offsets_of, spans
+from kdstore.base.threads import for_each
 from kdstore.building.slots import SlotStore, as_slots
 from kdstore.kernels.partition import FRAMES, SCRATCH_SIZE, Rule, axis_for, partition_slots, select_slot
-from kdstore.threads import for_each
 
 SAMPLE = 8192
 

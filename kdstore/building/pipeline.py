@@ -3,63 +3,32 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Array, spans
+from kdstore.base.arrays import Array, spans
+from kdstore.base.limits import MAX_FILE_POINTS
+from kdstore.base.progress import Meter, Progress
 from kdstore.building.budget import Budget, memory_bytes
+from kdstore.building.recipe import Recipe
 from kdstore.building.records import Records
 from kdstore.building.slots import SlotStore, slot_bytes
 from kdstore.building.spool import Spool
+from kdstore.building.statistics import Statistics
 from kdstore.building.tree import TreeWriter, smallest_subtree
-from kdstore.errors import DataError, LimitError, UsageError
-from kdstore.info import IndexInfo
-from kdstore.limits import DEFAULT_LEAF_SIZE, MAX_DIMENSIONS, MAX_FILE_POINTS, MAX_LEAF_SIZE, SPLITS
-from kdstore.progress import Meter, Progress
-from kdstore.source import Source
-from kdstore.space import Space, Statistics
+from kdstore.errors import DataError, LimitError, PointError, UsageError
+from kdstore.interface.info import IndexInfo
+from kdstore.interface.source import Source
+from kdstore.spaces.metrics import METRICS
+from kdstore.spaces.ranges import check_coordinates
 from kdstore.storage.disk import require_space
 from kdstore.storage.layout import CLASSES, Header, column_group
 from kdstore.storage.reader import open_store
 from kdstore.storage.sink import FileSink, MemorySink, Sink, index_draft
 from kdstore.storage.store import Store
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A build's options, checked."""
-
-    space: Space
-    p: float
-    split: str
-    leaf_size: int
-    threads: int | None
-    shard: bool = False  # whether this is one of a set, whose labels may all lie in the others
-
-    @classmethod
-    def checked(
-        cls,
-        source: Source,
-        p: Any = 2,
-        period: Any = None,
-        scale: Any = None,
-        split: Any = "spread",
-        leaf_size: Any = DEFAULT_LEAF_SIZE,
-        threads: Any = None,
-    ) -> "Recipe":
-        if not 1 <= len(source.coords) <= MAX_DIMENSIONS:
-            raise DataError(f"points take 1 to {MAX_DIMENSIONS:,} dimensions, not {len(source.coords):,}")
-        return cls(
-            Space.checked(source.metric, len(source.coords), period, scale),
-            checks.minkowski_p(p, source.metric),
-            checks.choice("split", split, SPLITS),
-            min(checks.whole_number("leaf_size", leaf_size), MAX_LEAF_SIZE),
-            None if threads is None else checks.whole_number("threads", threads),
-        )
 
 
 def build_store(
@@ -88,8 +57,8 @@ def build_store(
 def check_points(source: Source, points: Array, row_of: Callable[[int], int]) -> None:
     """Refuse a bad point of the source's current batch, and say where it stands."""
     try:
-        checks.coordinate_values(points, "point", source.metric)
-    except checks.PointError as error:
+        check_coordinates(points, "point", METRICS[source.metric])
+    except PointError as error:
         row = int(row_of(error.row))
         place = source.place(row)
         raise (DataError(f"{place}: {error.at(row)}") if place else error.at(row)) from None
@@ -138,7 +107,7 @@ class _Build:
                 raise LimitError(f"one file holds up to {MAX_FILE_POINTS:,} points; use --shards")
             if not len(batch.points):
                 continue
-            if not points.append(batch.points, self.recipe.threads) or space.metric != "minkowski":
+            if not points.append(batch.points, self.recipe.threads) or not space.metric.flat:
                 check_points(self.source, batch.points, partial(self.records.row_in, batch))
             if statistics:
                 statistics.add(batch.points)
@@ -146,7 +115,7 @@ class _Build:
             meter.advance(len(batch.points))
         check_filled(points.count)
         if statistics:
-            self.space = space.fitted(statistics)
+            self.space = statistics.fit(space)
 
     def _header(self, count: int) -> Header:
         source, recipe, cells = self.source, self.recipe, self.records.settle(self.budget.cells)
@@ -156,7 +125,7 @@ class _Build:
             row_count=source.row_count,
             coords=source.coords,
             dtype=source.dtype,
-            metric=self.space.metric,
+            metric=self.space.metric.name,
             p=recipe.p,
             period=self.space.period,
             scale=self.space.scale,

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.arrays import Ints, spans
+from kdstore.base.arrays import Ints, spans
+from kdstore.base.column import Column
 from kdstore.building.spool import Spool
-from kdstore.column import Column
-from kdstore.source import Batch, Source
+from kdstore.interface.source import Batch, Source
 from kdstore.storage.layout import CLASSES, Cells, column_group
 from kdstore.storage.sink import Sink
 

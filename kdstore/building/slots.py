@@ -5,12 +5,12 @@ from typing import IO
 
 import numpy as np
 
-from kdstore.arrays import Array, aligned, spans
+from kdstore.base.arrays import Array, aligned, spans
+from kdstore.base.shape import ceil_div
+from kdstore.base.threads import for_each
 from kdstore.building.budget import Budget
 from kdstore.kernels.partition import QUAD, Slots, fill_slots
-from kdstore.shape import groups
 from kdstore.storage.disk import read_into, write_from
-from kdstore.threads import for_each
 
 PIECE_BYTES = 2**21
 
@@ -20,7 +20,7 @@ def as_slots(values: Array) -> Slots:
 
 
 def slot_bytes(dimensions: int, dtype: str) -> int:
-    return groups(dimensions + 1, QUAD) * QUAD * np.dtype(dtype).itemsize
+    return ceil_div(dimensions + 1, QUAD) * QUAD * np.dtype(dtype).itemsize
 
 
 class SlotStore:

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from kdstore.arrays import Array, spans
+from kdstore.base.arrays import Array, spans
+from kdstore.base.limits import SPLITS
+from kdstore.base.progress import Meter, Progress
+from kdstore.base.shape import BLOCK, FAN, ceil_div
+from kdstore.base.threads import for_each
 from kdstore.building.external import Stretches, split_on_disk
 from kdstore.building.slots import SlotStore, as_slots
 from kdstore.kernels.pack import fill_locator, pack_leaves
 from kdstore.kernels.partition import FRAMES, SCRATCH_SIZE, Rule, split_nodes
-from kdstore.limits import SPLITS
-from kdstore.progress import Meter, Progress
-from kdstore.shape import BLOCK, FAN, groups
 from kdstore.storage.boxes import enclose
 from kdstore.storage.sink import Sink
-from kdstore.threads import for_each
 
 TASK_BYTES = 2**21  # a subtree this small is one thread's job, and stays in its cache
 CHUNK_BYTES = 2**22
@@ -75,7 +75,7 @@ class TreeWriter:
             self._sink.write("nodes/split_dim", root << level, axes[1 << level : 2 << level])
             self._sink.write("nodes/split_value", root << level, cuts[1 << level : 2 << level])
         first, unit = self._shape.positions(root)[0], BLOCK * self._shape.leaf_size
-        chunks = spans(len(values), unit * groups(self._store.piece, unit))
+        chunks = spans(len(values), unit * ceil_div(self._store.piece, unit))
         for_each(lambda span: self._pack(first + span[0], values[slice(*span)]), chunks, self._threads)
 
     def _arrange(self, values: Array, rule: Rule, axes: Array, cuts: Array) -> None:
@@ -90,14 +90,14 @@ class TreeWriter:
                 split_nodes(slots, rule, (1 << level) + place, levels, axes, cuts, *scratch)
                 self._passed(min(span, len(values) - place * span), levels)
 
-            for_each(split, range(groups(len(values), span)), self._threads)
+            for_each(split, range(ceil_div(len(values), span)), self._threads)
             level += levels
 
     def _pack(self, start: int, values: Array) -> None:
         stop, group, window = start + len(values), FAN * self._shape.leaf_size, self._sink.window
-        nodes = start // group, groups(stop, group)
+        nodes = start // group, ceil_div(stop, group)
         with (
-            window("points", start // BLOCK, groups(stop, BLOCK)) as points,
+            window("points", start // BLOCK, ceil_div(stop, BLOCK)) as points,
             window("rows", start, stop) as records,
             window("nodes/boxes", *nodes) as boxes,
             window("nodes/first_rows", *nodes) as first_records,
@@ -109,7 +109,7 @@ class TreeWriter:
     def _write_upper_nodes(self) -> None:
         sink, starts = self._sink, self._shape.level_starts
         names = "nodes/boxes", "nodes/first_rows"
-        chunk = FAN * groups(CHUNK_BYTES, FAN * sink.header.specs["nodes/boxes"].row_bytes)
+        chunk = FAN * ceil_div(CHUNK_BYTES, FAN * sink.header.specs["nodes/boxes"].row_bytes)
         for height in range(1, self._shape.height):
             for start, stop in spans(starts[height + 1] - starts[height], chunk):
                 children = (sink.read(name, starts[height] + start, starts[height] + stop) for name in names)

@@ -1,12 +1,12 @@
 """The part of `verify` that visits every point."""
 
-from kdstore.arrays import Array
+from kdstore.base.arrays import Array
+from kdstore.base.shape import FAN
 from kdstore.kernels.jit import at, kernel, signed
-from kdstore.kernels.metrics import block_values
+from kdstore.kernels.norms import block_values
 from kdstore.kernels.partition import hashed
 from kdstore.kernels.tree import NO_RECORD, Tree, block_range, node_positions, usable_lanes
 from kdstore.kernels.vector import at_most
-from kdstore.shape import FAN
 
 SOUND, OUTSIDE, BAD_FIRST_RECORD = range(3)
 

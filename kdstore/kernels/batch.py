@@ -2,28 +2,32 @@
 
 from typing import NamedTuple
 
-from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels.best import new_best, reset, room_for, write_out
+import numpy as np
+
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.limits import LARGEST_COORDINATE, SMALLEST_COORDINATE
+from kdstore.kernels.best import BEST, Best, reset_best, start_batch, write_best
 from kdstore.kernels.jit import at, inline, kernel
-from kdstore.kernels.leaders import TIED
-from kdstore.kernels.metrics import Metric
+from kdstore.kernels.norms import Norm
+from kdstore.kernels.order import visit_home, visit_query
+from kdstore.kernels.pool import LISTS, Pool, pool_room
 from kdstore.kernels.tally import Tally
-from kdstore.kernels.traverse import STACK_SIZE, new_stack, traverse
+from kdstore.kernels.traverse import new_stack, traverse
 from kdstore.kernels.tree import Tree
 from kdstore.kernels.vector import prefetch
-from kdstore.limits import LARGEST_COORDINATE, SMALLEST_COORDINATE
+from kdstore.spaces.units import Unit
 
-AHEAD = 6  # visits between a prefetch and its use
-ENDLESS = 2**62
+AHEAD = 6  # turns between a prefetch and its use
+ENDLESS = 2**62  # as a traversal's patience
 OUT_OF_RANGE, NO_SUCH_RECORD = -1, -2  # a kernel's result for a bad query, and for a damaged index
 
 
 class Queries(NamedTuple):
     points: Floats  # (m, dimensions), or both corners of a box in one row
     bounds: Floats  # the largest measure that counts: (1,) or (m,)
-    visits: Ints  # home << 32 | query, in the order to take them; empty for the given order
-    by_turn: bool  # whether answers are written in that order too
-    home: int  # ROOT or EVERYWHERE, where there are no visits
+    visits: Ints  # for each turn, a query and its home leaf; empty to take the queries in the given order
+    by_turn: bool  # whether answers are written in the order of the turns too
+    home: int  # FROM_ROOT or SCAN_ALL, where there are no visits
     unchecked: bool  # whether the kernel is to check the coordinates' range
 
 
@@ -33,8 +37,13 @@ class Answers(NamedTuple):
     offsets: Ints  # (m + 1,) where each query's hits go; empty for `width` each
     width: int
     k: int  # the most hits to look for
-    after: tuple[float, float]
-    unit: float
+    after: tuple[float, float]  # as in Pool
+    unit: Unit
+
+
+def new_scratch(k: int) -> tuple[Array, Array, Floats]:
+    """The last three arguments of `find_nearest`, for one thread and any k up to this one."""
+    return new_stack(), np.empty(1, BEST), np.empty((LISTS, pool_room(k)))
 
 
 @inline
@@ -57,79 +66,90 @@ def queries_in_range(queries: Queries, start: int, stop: int) -> bool:
 
 
 @inline
-def visit(queries: Queries, turn: int) -> tuple[int, int, float]:
-    """A turn's (query, home, bound). It starts fetching what a later turn needs."""
-    query, home, width = turn, queries.home, queries.points.shape[1]
+def take_turn(queries: Queries, turn: int) -> tuple[int, int, float]:
+    """A turn's (query, home, bound). It starts fetching the coordinates that a later turn needs."""
+    query, home, dimensions = turn, queries.home, queries.points.shape[1]
     if len(queries.visits):
-        query, home = queries.visits[at(turn)] & 0xFFFFFFFF, queries.visits[at(turn)] >> 32 & 0xFFFFFFFF
-        prefetch(queries.points, coming(queries, turn) * width)
-        prefetch(queries.points, coming(queries, turn) * width + width - 1)
+        query, home = visit_query(queries.visits[at(turn)]), visit_home(queries.visits[at(turn)])
+        prefetch(queries.points, coming_query(queries, turn) * dimensions)
+        prefetch(queries.points, coming_query(queries, turn) * dimensions + dimensions - 1)
     return query, home, queries.bounds[at(min(query, len(queries.bounds) - 1))]
 
 
 @inline
-def coming(queries: Queries, turn: int) -> int:
-    return queries.visits[at(min(turn + AHEAD, len(queries.visits) - 1))] & 0xFFFFFFFF
+def coming_query(queries: Queries, turn: int) -> int:
+    return visit_query(queries.visits[at(min(turn + AHEAD, len(queries.visits) - 1))])
 
 
 @inline
-def places(answers: Answers, query: int) -> tuple[int, int]:
+def answer_span(answers: Answers, query: int) -> tuple[int, int]:
+    """Where a query's hits go in the flat arrays."""
     if len(answers.offsets):
         return answers.offsets[at(query)], answers.offsets[at(query + 1)]
     return query * answers.width, (query + 1) * answers.width
 
 
+@inline
+def mark_missing(answers: Answers, tree: Tree, start: int, stop: int) -> None:
+    for place in range(start, stop):
+        answers.distances[at(place)] = np.inf
+        answers.records[at(place)] = tree.size
+
+
 @kernel
 def find_nearest(
     tree: Tree,
-    metric: Metric,
+    norm: Norm,
     queries: Queries,
     answers: Answers,
     start: int,
     stop: int,
     patience: int,
-    floats: Floats,
-    ints: Ints,
+    stack: Array,
+    states: Array,
+    lists: Floats,
 ) -> int:
     """Answer the turns from start to stop. Returns the blocks scanned, or a negative failure."""
-    scanned, stack, best = 0, new_stack(floats), new_best(room_for(answers.k), answers.after, floats[STACK_SIZE:], ints)
-    ints[TIED] = False
     if not queries_in_range(queries, start, stop):
         return OUT_OF_RANGE
+    state, scanned = states[0], 0
+    best = Best(state, Pool(state.cutoff, state.pool, lists, answers.after))
+    start_batch(best)
     for turn in range(start, stop):
-        query, home, bound = visit(queries, turn)
+        query, home, bound = take_turn(queries, turn)
         if len(queries.visits) and not queries.by_turn:
-            first, end = places(answers, coming(queries, turn))
+            first, end = answer_span(answers, coming_query(queries, turn))
             for place in (first, end - 1):
                 prefetch(answers.distances, place)
                 prefetch(answers.records, place)
-        first, end = places(answers, turn if queries.by_turn else query)
+        first, end = answer_span(answers, turn if queries.by_turn else query)
         if first < end:
-            reset(best, min(end - first, answers.k), bound)
-            scanned += traverse(tree, metric, best, queries.points[at(query)], home, stack, patience)
-            if not write_out(best, tree, answers.unit, answers.distances, answers.records, first, end):
+            reset_best(best, min(end - first, answers.k), bound)
+            scanned += traverse(tree, norm, best, queries.points[at(query)], home, stack, patience)
+            hits, largest_record = write_best(best, tree, answers.unit, answers.distances, answers.records, first)
+            if largest_record >= tree.size:
                 return NO_SUCH_RECORD
+            mark_missing(answers, tree, first + hits, end)
     return scanned
 
 
 @kernel
 def count_within(
     tree: Tree,
-    metric: Metric,
+    norm: Norm,
     queries: Queries,
     counts: Ints,
     listed: Ints,
     window: tuple[int, int],
     start: int,
     stop: int,
-    floats: Floats,
+    stack: Array,
 ) -> int:
     """Add each turn's points to `counts`. Returns 0, or OUT_OF_RANGE."""
-    stack = new_stack(floats)
     if not queries_in_range(queries, start, stop):
         return OUT_OF_RANGE
     for turn in range(start, stop):
-        query, home, bound = visit(queries, turn)
+        query, home, bound = take_turn(queries, turn)
         tally = Tally(bound, counts[turn:], listed, window)
-        traverse(tree, metric, tally, queries.points[at(query)], home, stack, ENDLESS)
+        traverse(tree, norm, tally, queries.points[at(query)], home, stack, ENDLESS)
     return 0

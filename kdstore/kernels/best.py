@@ -1,251 +1,249 @@
-"""The collector of the k best: a bounded max-heap whose upkeep is put off.
+"""The collector of the k best: the textbook's bounded max-heap, in whichever of three forms is fastest for k.
 
-The traversal needs only the heap's top, the k-th best measure, and sifting each candidate into a binary
-heap spends its time on branches that cannot be predicted. So the heap takes three forms:
-
-- k = 1: the best so far.
-- k up to 16: a sorted vector, the `Leaders`.
-- Otherwise, and for whatever the leaders cannot settle: a list, cut back to the best k whenever it fills.
-  Up to k = 128, the leaders' keys keep the bound tight in between.
+The traversal needs only the heap's top, which is the bound. docs/kernels.md follows a query through each form.
 """
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels import leaders as lead
-from kdstore.kernels.jit import at, inline, out_of_line, with_methods
-from kdstore.kernels.keys import NO_KEY, TOP, measure_limit
-from kdstore.kernels.leaders import LADDER, LEADER_FLOATS, LEADER_INTS, LOG, LOGGED, LONG, TIED, Leaders
-from kdstore.kernels.ranking import Candidates, precedes, rank
-from kdstore.kernels.tree import ALL_LANES, NO_RECORD, Tree, node_index
-from kdstore.kernels.units import distance_of, write_distances
-from kdstore.kernels.vector import (
-    Lanes,
-    at_most,
-    below,
-    choose,
-    either,
-    equal,
-    least,
-    load,
-    load_some,
-    lowest_bit,
-    splat,
-    store,
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.shape import BLOCK
+from kdstore.kernels.jit import Struct, at, inline, out_of_line, structure, with_methods
+from kdstore.kernels.keys import NO_KEY, WIDTH, largest_measure
+from kdstore.kernels.ladder import LADDER, LADDER_K, climb_ladder, reset_ladder
+from kdstore.kernels.leaders import (
+    LEADERS,
+    LOG_BLOCKS,
+    enter_block,
+    keys_collide,
+    leader_key,
+    logged_measures,
+    measure_of,
+    order_ties,
+    position_of,
+    reset_leaders,
+    write_leaders,
 )
-from kdstore.shape import BLOCK
+from kdstore.kernels.pool import (
+    CUTOFF,
+    POOL,
+    Pool,
+    add_block,
+    cut_back_if_full,
+    is_paging,
+    note_last,
+    reset_pool,
+    sort_pool,
+    tighten,
+    write_pool,
+)
+from kdstore.kernels.ranking import precedes
+from kdstore.kernels.tree import ALL_LANES, NO_RECORD, Tree, node_index
+from kdstore.kernels.units import distance_of
+from kdstore.kernels.vector import Lanes, at_most, below, choose, either, equal, least, load_some, lowest_bit, splat
+from kdstore.spaces.units import Unit
 
-EAGER_BLOCKS = 8  # so many are taken untested: early on, most hold a candidate, and a test would often mispredict
-EAGER_TIED = 2
 
-# After the leaders' floats: the bound; the k-th best (measure, record) when last known; two lists.
-BOUND, LAST, LAST_RECORD = range(LEADER_FLOATS, LEADER_FLOATS + 3)
-FLOATS_SIZE = LEADER_FLOATS + 8
-# After the leaders' integers: k; blocks taken, and how many had been when the leaders were last found right;
-# for k = 1, the best's position; the list's length, how much of it is in order, and the length that is full.
-K, TAKEN, CHECKED, POSITION, HELD, ORDERED, FULL = range(LEADER_INTS, LEADER_INTS + 7)
-INTS_SIZE = LEADER_INTS + 8
+class Form(IntEnum):
+    SINGLE = 0  # k = 1: only the best point so far
+    LEADERS = 1  # k up to 16; the pool takes over whatever the leaders cannot settle
+    POOL = 2  # any larger k, and any later page of a long result; up to k = 128 the ladder helps it
+
+
+# A query's first blocks are taken without a test against the bound: most hold a candidate, so the test would save
+# little and often be mispredicted. Long keys cost more to merge, so with them fewer blocks are.
+UNTESTED_BLOCKS = 8
+UNTESTED_BLOCKS_WITH_LONG_KEYS = 2
+
+NOWHERE = -1  # as a position
+NEVER = -1  # as a number of blocks
+
+BEST = structure(
+    cutoff=CUTOFF,
+    form=np.int64,
+    position=np.int64,  # SINGLE: the best point's, or NOWHERE
+    taken=np.int64,  # SINGLE and LEADERS: the blocks taken so far
+    settled_at=np.int64,  # LEADERS: what `taken` was when they were last proven right, or NEVER
+    leaders=LEADERS,
+    ladder=LADDER,
+    pool=POOL,
+)
 
 
 @with_methods
 class Best(NamedTuple):
-    floats: Floats
-    ints: Ints
-    leaders: Leaders
-    room: int  # in each list
-    after: tuple[float, float]  # only candidates behind this (measure, record) count; measure -1 for all
+    """The methods are those of `traverse.Collector`."""
+
+    state: Struct
+    pool: Pool
 
     def bound(self) -> float:
-        return self.floats[BOUND]
+        return self.state.cutoff.bound
 
     def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
-        k = self.ints[K]
-        if k > TOP or self.after[0] >= 0:
-            mask = usable & at_most(measures, self.floats[BOUND])
-            if mask:
-                if k <= LADDER and self.after[0] < 0:
-                    tighten(self, lead.climb(self.leaders, k, measures, mask))
-                    mask &= at_most(measures, self.floats[BOUND])
-                store(self.floats, LOG, measures)
-                list_lanes(self, tree.records, block, LOG, mask)
-                cut_back_if_full(self)
-        elif self.ints[TAKEN] < (EAGER_TIED if self.ints[LONG] else EAGER_BLOCKS) or usable & at_most(
-            measures, self.floats[BOUND]
-        ):
-            if k == 1:
-                limit = keep_nearest(self, tree.records, block, measures, usable)
+        state = self.state
+        if state.form == Form.POOL:
+            _offer_to_pool(self, tree.records, block, measures, usable)
+        elif _takes_untested(state) or usable & at_most(measures, state.cutoff.bound):
+            if state.form == Form.SINGLE:
+                _offer_to_single(state, tree.records, block, measures, usable)
             else:
-                if self.ints[LOGGED] == lead.LOG_BLOCKS:
-                    empty_log(self, tree.records)
-                    cut_back_if_full(self)
-                lead.enter(self.leaders, tree.records, block, measures, usable)
-                limit = measure_limit(lead.key_at(self.leaders, k - 1))
-            tighten(self, limit)
-            self.ints[TAKEN] += 1
+                _offer_to_leaders(self, tree.records, block, measures, usable)
+            state.taken += 1
 
-    def settle_whole(self, tree: Tree, metric: Any, query: Floats, height: int, node: int, children: int) -> int:
-        if self.after[0] >= 0:
-            children &= ~below(metric.across_boxes(tree, query, node_index(tree, height, node)), self.after[0])
+    def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
+        """A later page leaves out the children that lie wholly within the earlier pages."""
+        if is_paging(self.pool):
+            farthest = norm.across_boxes(tree, query, node_index(tree, height, node))
+            children &= ~below(farthest, self.pool.after[0])
         return children
 
     def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
-        if self.ints[POSITION] >= 0:
-            return precedes(measure, record, self.floats[BOUND], tree.records[at(self.ints[POSITION])])
-        if self.ints[LOGGED] or self.ints[ORDERED] < self.ints[K] <= self.ints[HELD]:
-            settle(self, tree.records)
-        return precedes(measure, record, self.floats[LAST], self.floats[LAST_RECORD])
+        state, cutoff, pool = self.state, self.state.cutoff, self.pool.state
+        if state.position != NOWHERE:
+            return precedes(measure, record, cutoff.bound, tree.records[at(state.position)])
+        first_cut_is_due = pool.sorted_count < cutoff.k <= pool.count
+        if state.leaders.logged or first_cut_is_due:
+            _settle(self, tree.records)
+        return precedes(measure, record, cutoff.last_measure, cutoff.last_record)
 
 
 @inline
-def room_for(k: int) -> int:
-    """A full list, a whole log on top, and a vector's overhang."""
-    return max(2 * k, 4 * min(max(k, TOP), LADDER)) + (lead.LOG_BLOCKS + 1) * BLOCK
+def start_batch(best: Best) -> None:
+    """Set the one thing that a query inherits from the query before it."""
+    best.state.leaders.collided = False
 
 
 @inline
-def new_best(room: int, after: tuple[float, float], floats: Floats, ints: Ints) -> Best:
-    """Lay a collector over FLOATS_SIZE + 4 * room floats and INTS_SIZE + room integers."""
-    return Best(floats, ints, Leaders(floats, ints, ints[: LADDER // 2].view(np.uint32)), room, after)
+def reset_best(best: Best, k: int, bound: float) -> None:
+    """Make ready for a query that wants the k best of the points that measure at most `bound`."""
+    state = best.state
+    reset_pool(best.pool, k, bound)
+    reset_leaders(state.leaders)
+    state.position = NOWHERE
+    state.taken = 0
+    state.settled_at = NEVER
+    if k > WIDTH or is_paging(best.pool):
+        state.form = Form.POOL
+        if _uses_ladder(best):
+            reset_ladder(state.ladder, k)
+    elif k == 1:
+        state.form = Form.SINGLE
+    else:
+        state.form = Form.LEADERS
 
 
 @inline
-def reset(best: Best, k: int, bound: float) -> None:
-    lead.clear(best.leaders, k)
-    best.floats[BOUND] = best.floats[LAST] = bound
-    best.floats[LAST_RECORD] = np.inf
-    best.ints[HELD] = best.ints[ORDERED] = best.ints[TAKEN] = 0
-    best.ints[CHECKED] = best.ints[POSITION] = -1
-    best.ints[K], best.ints[FULL] = k, 4 * max(k, TOP) if k <= LADDER else k
+def write_best(best: Best, tree: Tree, unit: Unit, distances: Floats, found: Ints, start: int) -> tuple[int, int]:
+    """Write the hits from `start` on, nearest first. Returns their number, and their largest record."""
+    state = best.state
+    if state.position != NOWHERE:
+        record = tree.records[at(state.position)]
+        distances[at(start)] = distance_of(state.cutoff.bound, unit)
+        found[at(start)] = record
+        return 1, int(record)
+    if _leaders_are_plainly_right(state) or _settle(best, tree.records):
+        k = state.cutoff.k
+        return k, write_leaders(state.leaders, tree.records, k, unit, distances, found, start)
+    return write_pool(best.pool, unit, distances, found, start)
 
 
 @inline
-def tighten(best: Best, limit: float) -> None:
-    best.floats[BOUND] = limit if limit < best.floats[BOUND] else best.floats[BOUND]  # not min: it may be NaN
+def _takes_untested(state: Struct) -> bool:
+    return state.taken < (UNTESTED_BLOCKS_WITH_LONG_KEYS if state.leaders.use_long_keys else UNTESTED_BLOCKS)
 
 
 @inline
-def keep_nearest(best: Best, records: Array, block: int, measures: Lanes, usable: int) -> float:
+def _uses_ladder(best: Best) -> bool:
+    """Not for a later page, as the ladder would count the points of the earlier ones."""
+    return best.state.cutoff.k <= LADDER_K and not is_paging(best.pool)
+
+
+@inline
+def _offer_to_single(state: Struct, records: Array, block: int, measures: Lanes, usable: int) -> None:
+    """The bound is the best point's measure. Only a tie, which is rare, takes a branch or reads a record."""
     if usable != ALL_LANES:
         measures = choose(usable, measures, np.inf)
-    nearest, bound, before = least(measures), best.floats[BOUND], best.ints[POSITION]
-    mask, first = equal(measures, nearest), block * BLOCK
-    position = either(nearest < bound, first + lowest_bit(mask), before)
-    if (nearest == bound) | ((nearest < bound) & (mask & (mask - 1) != 0)):
-        tied = load_some(records, first, mask, splat(np.uint32(NO_RECORD), BLOCK))
-        lowest = least(tied)
-        wins = (nearest < bound) | (before < 0) | (lowest < records[at(max(before, 0))])
-        position = either(wins, first + lowest_bit(equal(tied, lowest) & mask), before)
-    best.ints[POSITION] = position
-    return nearest
+    smallest, bound, holder = least(measures), state.cutoff.bound, state.position
+    lanes, first = equal(measures, smallest), block * BLOCK
+    improves = smallest < bound
+    position = either(improves, first + lowest_bit(lanes), holder)
+
+    several_lanes = lanes & (lanes - 1) != 0
+    if (smallest == bound) | (improves & several_lanes):
+        tied_records = load_some(records, first, lanes, splat(np.uint32(NO_RECORD), BLOCK))
+        lowest = least(tied_records)
+        wins = improves | (holder == NOWHERE) | (lowest < records[at(max(holder, 0))])
+        position = either(wins, first + lowest_bit(equal(tied_records, lowest) & lanes), holder)
+    state.position = position
+    tighten(state.cutoff, smallest)
 
 
 @inline
-def append(best: Best, count: int, measure: float, record: int) -> int:
-    """Add a candidate to a list of `count`. Returns the new count."""
-    best.floats[at(FLOATS_SIZE + count)], best.floats[at(FLOATS_SIZE + best.room + count)] = measure, record
-    return count + 1
+def _offer_to_leaders(best: Best, records: Array, block: int, measures: Lanes, usable: int) -> None:
+    leaders, cutoff = best.state.leaders, best.state.cutoff
+    if leaders.logged == LOG_BLOCKS:
+        _move_log_to_pool(best, records)
+        cut_back_if_full(best.pool)
+    enter_block(leaders, records, block, measures, usable)
+    tighten(cutoff, largest_measure(leader_key(leaders, cutoff.k - 1)))
 
 
 @inline
-def list_lanes(best: Best, records: Array, block: int, logged_at: int, mask: int) -> None:
-    count = best.ints[HELD]
-    while mask:
-        lane = lowest_bit(mask)
-        mask &= mask - 1
-        measure, record = best.floats[at(logged_at + lane)], records[at(block * BLOCK + lane)]
-        if measure == best.floats[LAST] and record > best.floats[LAST_RECORD]:
-            continue
-        if best.after[0] < 0 or precedes(best.after[0], best.after[1], measure, record):
-            count = append(best, count, measure, record)
-    best.ints[HELD] = count
+def _offer_to_pool(best: Best, records: Array, block: int, measures: Lanes, usable: int) -> None:
+    cutoff = best.state.cutoff
+    within = usable & at_most(measures, cutoff.bound)
+    if within:
+        if _uses_ladder(best):
+            tighten(cutoff, climb_ladder(best.state.ladder, cutoff.k, measures, within))
+        add_block(best.pool, records, block, measures, within)
+        cut_back_if_full(best.pool)
 
 
 @inline
-def empty_log(best: Best, records: Array) -> None:
-    """Move the log's candidates to the list. The leaders' keys go on giving the bound, but not the answer."""
+def _move_log_to_pool(best: Best, records: Array) -> None:
+    """From here on the leaders' keys still give the bound, but their tags lead nowhere: the pool has the answer."""
     out_of_line()
-    for slot in range(best.ints[LOGGED]):
-        start = LOG + slot * BLOCK
-        mask = best.ints[at(lead.MASKS + slot)] & at_most(load(best.floats, start, BLOCK), best.floats[BOUND])
-        list_lanes(best, records, best.ints[at(lead.BLOCKS + slot)], start, mask)
-    best.ints[LOGGED] = 0
+    leaders = best.state.leaders
+    for entry in range(leaders.logged):
+        block, usable = leaders.log_blocks[at(entry)], leaders.log_masks[at(entry)]
+        add_block(best.pool, records, block, logged_measures(leaders, entry), usable)
+    leaders.logged = 0
 
 
 @inline
-def cut_back(best: Best) -> None:
-    """Sort the list, keep the best k, and renew the bound."""
-    out_of_line()
-    floats, ints, lists, room = best.floats, best.ints, best.floats[FLOATS_SIZE:], best.room
-    held, spare = Candidates(lists, lists[room:]), Candidates(lists[2 * room :], lists[3 * room :])
-    k, count, bound = ints[K], 0, floats[BOUND]
-    for start in range(0, ints[HELD], BLOCK):
-        mask = at_most(load(held.measures, start, BLOCK), bound) & ((1 << min(ints[HELD] - start, BLOCK)) - 1)
-        while mask:
-            index = at(start + lowest_bit(mask))
-            spare.measures[at(count)], spare.records[at(count)] = held.measures[index], held.records[index]
-            count, mask = count + 1, mask & (mask - 1)
-    if count:
-        rank(spare, count, held, min(count, k), ints[INTS_SIZE:])
-    ints[HELD] = ints[ORDERED] = min(count, k)
-    if count >= k:
-        floats[BOUND] = floats[LAST] = held.measures[at(k - 1)]
-        floats[LAST_RECORD], ints[FULL] = held.records[at(k - 1)], max(ints[FULL], 2 * k)
-
-
-@inline
-def cut_back_if_full(best: Best) -> None:
-    if best.ints[HELD] >= best.ints[FULL]:
-        cut_back(best)
-
-
-@inline
-def leaders_fill(best: Best) -> bool:
-    """Whether there are k leaders, all still in the log, and the last within the bound."""
-    if not 0 < best.ints[LOGGED] == best.ints[TAKEN]:
+def _leaders_are_complete(state: Struct) -> bool:
+    """Whether the log still has every block taken, and there are k leaders, the last of them within the bound."""
+    if state.leaders.logged == 0 or state.leaders.logged != state.taken:
         return False
-    key = lead.key_at(best.leaders, best.ints[K] - 1)
-    return key < NO_KEY and lead.measure_of(best.leaders, key) <= best.floats[BOUND]
+    last_key = leader_key(state.leaders, state.cutoff.k - 1)
+    return last_key < NO_KEY and measure_of(state.leaders, last_key) <= state.cutoff.bound
 
 
 @inline
-def settle(best: Best, records: Array) -> bool:
-    """Find the exact best so far. Returns True if the leaders hold them, and False if the list does."""
+def _leaders_are_plainly_right(state: Struct) -> bool:
+    """The usual end of a query, which needs no look at the low bits of any measure."""
+    if not _leaders_are_complete(state):
+        return False
+    state.leaders.collided = keys_collide(state.leaders, state.cutoff.k)
+    return not state.leaders.collided
+
+
+@inline
+def _settle(best: Best, records: Array) -> bool:
+    """Find the exact best so far. Returns True if the leaders hold them, and False if the pool does, sorted."""
     out_of_line()
-    if best.ints[CHECKED] == best.ints[TAKEN]:
+    state, leaders, cutoff = best.state, best.state.leaders, best.state.cutoff
+    if state.settled_at == state.taken:
         return True
-    if leaders_fill(best) and lead.order_ties(best.leaders, records, best.ints[K]):
-        key = lead.key_at(best.leaders, best.ints[K] - 1)
-        if lead.measure_of(best.leaders, key) <= best.floats[BOUND]:
-            best.floats[BOUND] = best.floats[LAST] = lead.measure_of(best.leaders, key)
-            best.floats[LAST_RECORD] = records[at(lead.position_of(best.leaders, key))]
-            best.ints[CHECKED] = best.ints[TAKEN]
+    if _leaders_are_complete(state) and order_ties(leaders, records, cutoff.k):
+        last_key = leader_key(leaders, cutoff.k - 1)
+        if measure_of(leaders, last_key) <= cutoff.bound:  # long keys may have put another point last
+            note_last(cutoff, measure_of(leaders, last_key), records[at(position_of(leaders, last_key))])
+            state.settled_at = state.taken
             return True
-    empty_log(best, records)
-    if best.ints[ORDERED] != best.ints[HELD]:
-        cut_back(best)
+    _move_log_to_pool(best, records)
+    sort_pool(best.pool)
     return False
-
-
-@inline
-def write_out(best: Best, tree: Tree, unit: float, distances: Floats, records: Ints, start: int, stop: int) -> bool:
-    """Write the answer between two places, with missing neighbours last. False if a record is impossible."""
-    count, largest = best.ints[K], 0
-    if best.ints[POSITION] >= 0:
-        largest = tree.records[at(best.ints[POSITION])]
-        distances[at(start)], records[at(start)] = distance_of(best.floats[BOUND], unit), largest
-    else:
-        hopeful, apart = not best.ints[LONG] and count < TOP and leaders_fill(best), False
-        while not apart and (hopeful or settle(best, tree.records)):
-            apart, largest = lead.write_out(best.leaders, tree.records, count, unit, distances, records, start)
-            best.ints[TIED], apart, hopeful = not apart, apart or not hopeful, False
-        if not apart:
-            count, largest = best.ints[HELD], 0
-            write_distances(best.floats[FLOATS_SIZE:], count, unit, distances[start:])
-            for place in range(count):
-                records[at(start + place)] = record = int(best.floats[at(FLOATS_SIZE + best.room + place)])
-                largest = max(largest, record)
-    for place in range(start + count, stop):
-        distances[at(place)], records[at(place)] = np.inf, tree.size
-    return largest < tree.size

@@ -1,8 +1,12 @@
 """Moving stored cells and results about."""
 
-from kdstore.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.shape import BLOCK, BLOCK_BITS
 from kdstore.kernels.jit import at, kernel, signed
+from kdstore.kernels.tree import parent_of, place_in_parent
 from kdstore.kernels.vector import prefetch
+
+PREFETCHED_RECORDS = 32
 
 
 @kernel
@@ -49,15 +53,15 @@ def mark_passing(records: Array, matches: Array, leaf_size: int, passing: Array,
         for position in range(leaf * leaf_size, min((leaf + 1) * leaf_size, len(records))):
             record = min(signed(records[at(position)]), len(records) - 1)
             bit = matches[at(record >> 3)] >> (record & 7) & 1
-            passing[at(position >> 4)] |= bit << (position & 15)
+            passing[at(position >> BLOCK_BITS)] |= bit << (position & (BLOCK - 1))
             alive |= bit
-        live[at(leaf >> 3)] |= alive << (leaf & 7)
+        live[at(parent_of(leaf))] |= alive << place_in_parent(leaf)
 
 
 @kernel
 def records_to_rows(source_rows: Ints, missing: int, found: Ints, start: int, stop: int) -> None:
     """In place. The point count, which marks a missing neighbour, becomes `missing`."""
     for place in range(start, stop):
-        prefetch(source_rows, found[at(min(place + 32, stop - 1))])
+        prefetch(source_rows, found[at(min(place + PREFETCHED_RECORDS, stop - 1))])
         record = at(found[at(place)])
         found[at(place)] = source_rows[record] if record < at(len(source_rows)) else missing

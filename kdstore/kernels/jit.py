@@ -13,10 +13,13 @@ import numpy as np
 from numba.core import event, types
 from numba.extending import intrinsic, overload, overload_method
 
-from kdstore import limits, shape
+from kdstore.base import limits, shape
+from kdstore.spaces import units
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
+
+Struct = Any  # in signatures: one element of an array whose type comes from `structure`
 
 # An unsigned index spares Numba's test for negative ones.
 at: Any = np.uint64
@@ -28,11 +31,24 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINE = {**_OPTIONS, "forceinline": True}
 
 # Numba's cache key misses edits to callees in other files, and the bounds-check flag.
-_FILES = [*sorted(Path(__file__).parent.glob("*.py")), Path(limits.__file__), Path(shape.__file__)]
+_FILES = [
+    *sorted(Path(__file__).parent.glob("*.py")),
+    *(Path(module.__file__ or "") for module in (limits, shape, units)),
+]
 _SOURCES = b"".join(path.read_bytes() for path in _FILES)
 _CACHE_TAG = hashlib.sha256(_SOURCES + bytes(bool(numba.config.BOUNDSCHECK))).hexdigest()[:12]
 
 _methods: dict[str, dict[type, Callable[..., Any]]] = {}
+
+
+def structure(**fields: Any) -> np.dtype[Any]:
+    """The type of some scratch state. A field is a NumPy type, a (type, length) pair, or another structure.
+
+    Python allocates an array of this type. In a kernel, `array[i]` is a reference to one element: its fields are read
+    and written by name, as in `state.bound = 0.5`, at no more cost than a fixed place in an array. Numba would
+    copy an element that a helper returns, so pass them only as arguments.
+    """
+    return np.dtype(list(fields.items()), align=True)
 
 
 def kernel(function: Function) -> Function:

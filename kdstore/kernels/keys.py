@@ -1,6 +1,6 @@
 """Sorting 8 or 16 measures in registers, without a branch.
 
-A key is a measure's high 32 bits, with its lowest bits given over to a tag that says which lane it came
+A short key is a measure's high 32 bits, with the lowest of them given over to a tag that says where it came
 from. Keys order as their measures do, except that measures which share their high bits may be swapped.
 A long key has the record between those bits and the tag, and is held as a float64.
 """
@@ -16,31 +16,54 @@ from numba.extending import intrinsic
 from kdstore.kernels.jit import inline, signed
 from kdstore.kernels.vector import I32, I64, Vector, call, pick, shuffle, spread
 
-TAG_BITS = 8
-TAG = 2**TAG_BITS - 1
-NO_KEY = 2**31 - 1
+TAG_BITS = 8  # which leaves a key 12 bits of its measure's fraction
+TAG_MASK = 2**TAG_BITS - 1
+HIGH_BITS_SHIFT = 32  # from a measure's bits to its key's
+LOW_BITS = 2**HIGH_BITS_SHIFT - 1
+NO_KEY = 2**31 - 1  # after every key
 NO_LONG_KEY = np.inf
-TOP = 16  # keys that `merged` keeps
+WIDTH = 16  # the keys that `merged` keeps in order
+
+# AVX2 registers that 16 keys fill. The merge is laid out for these, and is right on any processor.
+SHORT_REGISTERS, LONG_REGISTERS = 2, 4
 
 
 @inline
-def key_limit(measure: float) -> int:
+def largest_key(measure: float) -> int:
     """No key of a measure up to this one is larger."""
-    return int(np.float64(measure).view(np.int64)) >> 32 | TAG
+    return int(np.float64(measure).view(np.int64)) >> HIGH_BITS_SHIFT | TAG_MASK
 
 
 @inline
-def measure_limit(key: int) -> float:
+def largest_measure(key: int) -> float:
     """No measure with this key is larger. NaN for NO_KEY."""
-    return float(signed((signed(key) | TAG) << 32 | 0xFFFFFFFF).view(np.float64))
+    return float(signed((signed(key) | TAG_MASK) << HIGH_BITS_SHIFT | LOW_BITS).view(np.float64))
 
 
-def _lane_of(rank: int, registers: int) -> int:
-    """Where `merged` keeps a rank: neighbours lie in different registers, and compare without a shuffle."""
-    return (rank & (registers - 1)) * (TOP // registers) | rank >> (registers >> 1)
+@inline
+def shortened(long_key: float) -> int:
+    """The short key of the same point."""
+    if long_key == NO_LONG_KEY:
+        return NO_KEY
+    bits = int(np.float64(long_key).view(np.int64))
+    return (bits >> HIGH_BITS_SHIFT & ~TAG_MASK) | (bits & TAG_MASK)
 
 
-lane_of = inline(_lane_of)
+@inline
+def _lane_of(place: int, registers: int) -> int:
+    """Where `merged` keeps the key in a place: neighbours lie in different registers, and compare without a shuffle."""
+    register, within = place % registers, place // registers
+    return register * (WIDTH // registers) + within
+
+
+@inline
+def short_lane(place: int) -> int:
+    return _lane_of(place & (WIDTH - 1), SHORT_REGISTERS)
+
+
+@inline
+def long_lane(place: int) -> int:
+    return _lane_of(place & (WIDTH - 1), LONG_REGISTERS)
 
 
 @intrinsic
@@ -54,7 +77,7 @@ def keys_of(_: Any, measures: Any, mask: Any, first_tag: Any) -> Any:
         mask, first_tag = (spread(context, builder, value, types.int64, vector) for value in args[1:])
         halves = builder.bitcast(args[0], ir.VectorType(I32, 2 * count))
         high = shuffle(builder, halves, halves, [2 * lane + 1 for lane in lanes])
-        keys = builder.or_(builder.and_(high, kind([~TAG] * count)), builder.or_(first_tag, kind(lanes)))
+        keys = builder.or_(builder.and_(high, kind([~TAG_MASK] * count)), builder.or_(first_tag, kind(lanes)))
         unused = builder.icmp_signed("==", builder.and_(mask, kind([1 << lane for lane in lanes])), kind(None))
         return builder.select(unused, kind([NO_KEY] * count), keys)
 
@@ -64,14 +87,14 @@ def keys_of(_: Any, measures: Any, mask: Any, first_tag: Any) -> Any:
 @intrinsic
 def long_keys_of(_: Any, measures: Any, records: Any, first_tag: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind, shift = ir.VectorType(I64, TOP), 32 + TAG_BITS
-        high = builder.and_(builder.bitcast(args[0], kind), kind([-1 << shift] * TOP))
-        middle = builder.shl(builder.zext(args[1], kind), kind([TAG_BITS] * TOP))
+        kind, shift = ir.VectorType(I64, WIDTH), HIGH_BITS_SHIFT + TAG_BITS
+        high = builder.and_(builder.bitcast(args[0], kind), kind([-1 << shift] * WIDTH))
+        middle = builder.shl(builder.zext(args[1], kind), kind([TAG_BITS] * WIDTH))
         tags = builder.or_(
-            spread(context, builder, args[2], types.int64, Vector(types.int64, TOP)), kind(list(range(TOP)))
+            spread(context, builder, args[2], types.int64, Vector(types.int64, WIDTH)), kind(list(range(WIDTH)))
         )
         keys = builder.bitcast(builder.or_(high, builder.or_(middle, tags)), args[0].type)
-        return pick(builder, "<", keys, keys.type([NO_LONG_KEY] * TOP))  # an inf or NaN measure has become NaN
+        return pick(builder, "<", keys, keys.type([NO_LONG_KEY] * WIDTH))  # an inf or NaN measure has become NaN
 
     return measures(measures, records, types.int64), generate
 
@@ -84,15 +107,15 @@ def _extreme(builder: Any, end: str, left: Any, right: Any) -> Any:
 
 
 def _exchange(builder: Any, keys: Any, lanes: Sequence[int], flip: int) -> Any:
-    """Order each pair of ranks that differ in the bits of `flip`; `lanes` gives each rank's lane."""
-    ranks = [lanes.index(lane) for lane in range(len(lanes))]
-    partners = shuffle(builder, keys, keys, [lanes[rank ^ flip] for rank in ranks])
+    """Order each pair of places that differ in the bits of `flip`; `lanes` gives each place's lane."""
+    places = [lanes.index(lane) for lane in range(len(lanes))]
+    partners = shuffle(builder, keys, keys, [lanes[place ^ flip] for place in places])
     lower, higher = (_extreme(builder, end, keys, partners) for end in ("min", "max"))
-    return shuffle(builder, lower, higher, [lanes[rank] + len(lanes) * (rank > rank ^ flip) for rank in ranks])
+    return shuffle(builder, lower, higher, [lanes[place] + len(lanes) * (place > place ^ flip) for place in places])
 
 
 def _finish(builder: Any, keys: Any, lanes: Sequence[int], size: int) -> Any:
-    """Sort each run of `size` ranks that rises and then falls."""
+    """Sort each run of `size` places that rises and then falls."""
     while size := size // 2:
         keys = _exchange(builder, keys, lanes, size)
     return keys
@@ -110,17 +133,18 @@ def ascending(_: Any, keys: Any) -> Any:
 
 
 def _half_of_merge(end: str) -> Any:
-    def typed(_: Any, top: Any, keys: Any) -> Any:
-        lanes = [_lane_of(rank, top.dtype.bitwidth // 16) for rank in range(TOP)]
+    def typed(_: Any, held: Any, keys: Any) -> Any:
+        registers = SHORT_REGISTERS if held.dtype == types.uint32 else LONG_REGISTERS
+        lanes = [_lane_of(place, registers) for place in range(WIDTH)]
 
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             half = _extreme(builder, end, args[0], _bitonic_sort(builder, args[1], lanes[::-1]))
-            return _finish(builder, half, lanes, TOP) if end == "min" else half
+            return _finish(builder, half, lanes, WIDTH) if end == "min" else half
 
-        return top(top, keys), generate
+        return held(held, keys), generate
 
     return intrinsic(typed)
 
 
-# Of `top`, which ascends by `lane_of`, and 16 keys in any order: the smaller 16, ascending, and the others.
+# Of `held`, which ascends by `_lane_of`, and 16 keys in any order: the smaller 16, ascending, and the others.
 merged, displaced = _half_of_merge("min"), _half_of_merge("max")

@@ -1,153 +1,161 @@
-"""The best 16 candidates as a sorted vector of keys, merged with a whole block at a time.
+"""The leaders: the best 16 candidates as a sorted vector of keys, into which a whole block is merged at once.
 
-Each key's tag points into a log of the blocks' measures, so where the keys' order is the true one they are
-the answer. Short keys are twice as fast to sort; long ones, which order ties too, take over when short
-ones collide, and stay for the next query while ties last.
+Each block's measures go into a log, and a key's tag is its point's place in that log. So wherever the keys' order is
+the true order, the first k keys lead straight to the answer.
+
+Short keys are twice as fast to sort as long ones, but say nothing about the order of measures that collide, that is,
+share their high bits. Long keys order those by record, which is right where they are true ties. A query starts with
+short keys, unless those of the query before it collided.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints
-from kdstore.kernels.jit import at, inline, out_of_line, signed
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.shape import BLOCK
+from kdstore.kernels.jit import Struct, at, inline, out_of_line, signed, structure
 from kdstore.kernels.keys import (
     NO_KEY,
     NO_LONG_KEY,
-    TAG,
     TAG_BITS,
-    TOP,
-    displaced,
+    TAG_MASK,
+    WIDTH,
     keys_of,
-    lane_of,
     long_keys_of,
-    measure_limit,
+    long_lane,
     merged,
+    short_lane,
+    shortened,
 )
 from kdstore.kernels.tree import ALL_LANES
 from kdstore.kernels.units import distance_of
 from kdstore.kernels.vector import Lanes, below, choose, count_bits, load, load_some, splat, store
-from kdstore.shape import BLOCK
+from kdstore.spaces.units import Unit
 
-LOG_BLOCKS = (TAG + 1) // BLOCK
-LADDER = 128  # short keys: the largest k that `climb` serves
-# Leaders.floats: long keys, then the log.
-LOG = TOP
-LEADER_FLOATS = LOG + LOG_BLOCKS * BLOCK
-# Leaders.ints: short keys; blocks in the log; whether keys are long, and whether the last query's had to be;
-# each logged block's number and usable lanes.
-LOGGED, LONG, TIED, BLOCKS = range(LADDER // 2, LADDER // 2 + 4)
-MASKS = BLOCKS + LOG_BLOCKS
-LEADER_INTS = MASKS + LOG_BLOCKS
+LOG_BLOCKS = 2**TAG_BITS // BLOCK  # as many as a tag can tell apart
 
-
-class Leaders(NamedTuple):
-    floats: Floats
-    ints: Ints
-    short: Array  # the start of `ints`, as uint32
+LEADERS = structure(
+    short_keys=(np.uint32, WIDTH),
+    long_keys=(np.float64, WIDTH),
+    log_measures=(np.float64, LOG_BLOCKS * BLOCK),  # by tag
+    log_blocks=(np.int64, LOG_BLOCKS),  # for each entry of the log, its block's number
+    log_masks=(np.int64, LOG_BLOCKS),  # and that block's usable lanes
+    logged=np.int64,  # entries in the log
+    use_long_keys=np.int64,  # a flag, for this query
+    collided=np.int64,  # a flag, left for the next query
+)
 
 
 @inline
-def clear(leaders: Leaders, k: int) -> None:
-    leaders.ints[LONG] = leaders.ints[TIED]
-    rung = 0
-    while rung < k <= LADDER:
-        store(leaders.short, rung, splat(np.uint32(NO_KEY), TOP))
-        rung += TOP
-    store(leaders.floats, 0, splat(NO_LONG_KEY, TOP))
-    leaders.ints[LOGGED] = 0
+def reset_leaders(leaders: Struct) -> None:
+    store(leaders.short_keys, 0, splat(np.uint32(NO_KEY), WIDTH))
+    store(leaders.long_keys, 0, splat(NO_LONG_KEY, WIDTH))
+    leaders.logged = 0
+    leaders.use_long_keys = leaders.collided
 
 
 @inline
-def enter(leaders: Leaders, records: Array, block: int, measures: Lanes, usable: int) -> None:
-    slot = leaders.ints[LOGGED]
-    store(leaders.floats, LOG + slot * BLOCK, measures)
-    leaders.ints[at(BLOCKS + slot)], leaders.ints[at(MASKS + slot)], leaders.ints[LOGGED] = block, usable, slot + 1
-    if leaders.ints[LONG]:
-        merge_long(leaders, records, slot)
+def enter_block(leaders: Struct, records: Array, block: int, measures: Lanes, usable: int) -> None:
+    """Log a block and merge its keys in. The log must have room."""
+    entry = leaders.logged
+    store(leaders.log_measures, entry * BLOCK, measures)
+    leaders.log_blocks[at(entry)] = block
+    leaders.log_masks[at(entry)] = usable
+    leaders.logged = entry + 1
+    if leaders.use_long_keys:
+        _merge_long_keys(leaders, records, entry)
     else:
-        store(leaders.short, 0, merged(load(leaders.short, 0, TOP), keys_of(measures, usable, slot * BLOCK)))
+        keys = keys_of(measures, usable, entry * BLOCK)
+        store(leaders.short_keys, 0, merged(load(leaders.short_keys, 0, WIDTH), keys))
 
 
 @inline
-def climb(leaders: Leaders, k: int, measures: Lanes, usable: int) -> float:
-    """For when only a bound is wanted: a limit on the k-th best measure so far, or NaN before there are k.
-
-    Each rung of 16 short keys passes those that it displaces on to the next.
-    """
-    keys, rung = keys_of(measures, usable, 0), 0
-    while rung < k:
-        top = load(leaders.short, rung, TOP)
-        store(leaders.short, rung, merged(top, keys))
-        keys, rung = displaced(top, keys), rung + TOP
-    return measure_limit(leaders.short[at(rung - TOP + lane_of((k - 1) & (TOP - 1), 2))])
+def logged_measures(leaders: Struct, entry: int) -> Lanes:
+    return load(leaders.log_measures, entry * BLOCK, BLOCK)
 
 
 @inline
-def merge_long(leaders: Leaders, records: Array, slot: int) -> None:
-    block, usable = leaders.ints[at(BLOCKS + slot)], leaders.ints[at(MASKS + slot)]
-    measures = load(leaders.floats, LOG + slot * BLOCK, BLOCK)
+def _merge_long_keys(leaders: Struct, records: Array, entry: int) -> None:
+    block, usable = leaders.log_blocks[at(entry)], leaders.log_masks[at(entry)]
+    measures = logged_measures(leaders, entry)
     if usable == ALL_LANES:
-        own = load(records, block * BLOCK, BLOCK)
-    else:
+        block_records = load(records, block * BLOCK, BLOCK)
+    else:  # the last block reaches past the end of `records`
         measures = choose(usable, measures, NO_LONG_KEY)
-        own = load_some(records, block * BLOCK, usable, splat(np.uint32(0), BLOCK))
-    keys = long_keys_of(measures, own, slot * BLOCK)
-    store(leaders.floats, 0, merged(load(leaders.floats, 0, TOP), keys))
+        block_records = load_some(records, block * BLOCK, usable, splat(np.uint32(0), BLOCK))
+    keys = long_keys_of(measures, block_records, entry * BLOCK)
+    store(leaders.long_keys, 0, merged(load(leaders.long_keys, 0, WIDTH), keys))
 
 
 @inline
-def key_at(leaders: Leaders, rank: int) -> int:
-    """As a short key."""
-    if leaders.ints[LONG]:
-        key = np.float64(leaders.floats[at(lane_of(rank, 4))]).view(np.int64)
-        return int(NO_KEY if key >> 52 == 0x7FF else key >> 32 & ~TAG | key & TAG)
-    return signed(leaders.short[at(lane_of(rank, 2))])
+def leader_key(leaders: Struct, place: int) -> int:
+    """The short key of the leader in a place from 0, whichever keys are in use."""
+    if leaders.use_long_keys:
+        return shortened(leaders.long_keys[at(long_lane(place))])
+    return signed(leaders.short_keys[at(short_lane(place))])
 
 
 @inline
-def measure_of(leaders: Leaders, key: int) -> float:
-    return leaders.floats[at(LOG + (key & TAG))]
+def measure_of(leaders: Struct, key: int) -> float:
+    return leaders.log_measures[at(key & TAG_MASK)]
 
 
 @inline
-def position_of(leaders: Leaders, key: int) -> int:
-    return leaders.ints[at(BLOCKS + (key & TAG) // BLOCK)] * BLOCK + (key & (BLOCK - 1))
+def position_of(leaders: Struct, key: int) -> int:
+    tag = key & TAG_MASK
+    return leaders.log_blocks[at(tag // BLOCK)] * BLOCK + tag % BLOCK
 
 
 @inline
-def write_out(
-    leaders: Leaders, records: Array, k: int, unit: float, distances: Floats, found: Ints, start: int
-) -> tuple[bool, int]:
-    """Write the first k. Returns whether no key collides with the next, and the largest record."""
-    key, apart, largest = key_at(leaders, 0), True, 0
-    for rank in range(k):
-        distances[at(start + rank)] = distance_of(measure_of(leaders, key), unit)
-        found[at(start + rank)] = record = records[at(position_of(leaders, key))]
-        previous, key = key, key_at(leaders, (rank + 1) & (TOP - 1))
-        apart, largest = apart & (previous >> TAG_BITS != key >> TAG_BITS), max(largest, record)
-    return apart and k < TOP, largest
+def keys_collide(leaders: Struct, k: int) -> bool:
+    """Whether any of the first k keys shares its high bits with the next. If none does, their order is true."""
+    if k == WIDTH:  # the next key is not kept
+        return True
+    collide, previous = False, leader_key(leaders, 0) >> TAG_BITS
+    for place in range(1, k + 1):
+        high_bits = leader_key(leaders, place) >> TAG_BITS
+        collide |= high_bits == previous
+        previous = high_bits
+    return collide
 
 
 @inline
-def order_ties(leaders: Leaders, records: Array, k: int) -> bool:
-    """Change to long keys. Returns whether the first k are then the true best, in order.
+def order_ties(leaders: Struct, records: Array, k: int) -> bool:
+    """Change to long keys, and return whether the first k are then the true best, in order.
 
-    They are not if measures that differ only in their low bits were swapped.
+    They are not if measures that collide without being equal were put in the wrong order.
     """
     out_of_line()
-    if not leaders.ints[LONG]:
-        leaders.ints[LONG] = True
-        for slot in range(leaders.ints[LOGGED]):
-            merge_long(leaders, records, slot)
-    if key_at(leaders, k - 1) >= NO_KEY:  # a damaged point's NaN
+    if not leaders.use_long_keys:
+        leaders.use_long_keys = True
+        for entry in range(leaders.logged):
+            _merge_long_keys(leaders, records, entry)
+    last_key = leader_key(leaders, k - 1)
+    if last_key >= NO_KEY:  # a damaged point's NaN
         return False
-    last, previous, rising, nearer = measure_of(leaders, key_at(leaders, k - 1)), 0.0, True, 0
-    for rank in range(k):
-        measure = measure_of(leaders, key_at(leaders, rank))
-        previous, rising, nearer = measure, rising & (previous <= measure), nearer + (measure < last)
-    for slot in range(leaders.ints[LOGGED]):
-        nearer -= count_bits(
-            leaders.ints[at(MASKS + slot)] & below(load(leaders.floats, LOG + slot * BLOCK, BLOCK), last)
-        )
-    return rising and nearer == 0
+    last_measure = measure_of(leaders, last_key)
+
+    ascending, previous, nearer_leaders = True, 0.0, 0
+    for place in range(k):
+        measure = measure_of(leaders, leader_key(leaders, place))
+        ascending &= previous <= measure
+        nearer_leaders += measure < last_measure
+        previous = measure
+    nearer_in_log = 0
+    for entry in range(leaders.logged):
+        nearer_in_log += count_bits(leaders.log_masks[at(entry)] & below(logged_measures(leaders, entry), last_measure))
+    return ascending and nearer_leaders == nearer_in_log
+
+
+@inline
+def write_leaders(
+    leaders: Struct, records: Array, k: int, unit: Unit, distances: Floats, found: Ints, start: int
+) -> int:
+    """Write the first k from `start` on. Returns their largest record."""
+    largest = 0
+    for place in range(k):
+        key = leader_key(leaders, place)
+        record = records[at(position_of(leaders, key))]
+        distances[at(start + place)] = distance_of(measure_of(leaders, key), unit)
+        found[at(start + place)] = record
+        largest = max(largest, record)
+    return largest

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kdstore.arrays import Floats, Ints
+from kdstore.base.arrays import Floats, Ints
 from kdstore.kernels.jit import at, inline, kernel
 
 LIMB_BITS = 32

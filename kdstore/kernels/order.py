@@ -1,9 +1,27 @@
 """Putting a batch in tree order, so that each query finds the cache warm from the one before."""
 
-from kdstore.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.kernels.jit import at, inline, kernel, signed
 
 TOGETHER = 8  # queries that descend side by side, hiding each other's latency
+# A visit packs a query's home leaf and its number into one integer, each in this many bits.
+QUERY_BITS = 32
+QUERY_MASK = 2**QUERY_BITS - 1
+
+
+@inline
+def new_visit(home: int, query: int) -> int:
+    return home << QUERY_BITS | query
+
+
+@inline
+def visit_home(visit: int) -> int:
+    return visit >> QUERY_BITS & QUERY_MASK
+
+
+@inline
+def visit_query(visit: int) -> int:
+    return visit & QUERY_MASK
 
 
 @inline
@@ -40,7 +58,7 @@ def find_homes(
 
 @kernel
 def sort_by_home(homes: Array, shift: int, starts: Array, visits: Ints) -> None:
-    """A counting sort on the homes' high bits. A visit is home << 32 | query; `homes` becomes each query's turn."""
+    """A counting sort on the homes' high bits. Afterwards `homes` holds each query's turn."""
     for query in range(len(homes)):
         starts[at((homes[at(query)] >> shift) + 1)] += 1
     for cell in range(1, len(starts)):
@@ -49,7 +67,7 @@ def sort_by_home(homes: Array, shift: int, starts: Array, visits: Ints) -> None:
         home = signed(homes[at(query)])
         place = starts[at(home >> shift)]
         starts[at(home >> shift)] = place + 1
-        visits[at(place)], homes[at(query)] = home << 32 | query, place
+        visits[at(place)], homes[at(query)] = new_visit(home, query), place
 
 
 @kernel

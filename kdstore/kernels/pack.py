@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from kdstore.arrays import Array, Ints
+from kdstore.base.arrays import Array, Ints
+from kdstore.base.shape import BLOCK, FAN
 from kdstore.kernels.jit import at, kernel, signed
 from kdstore.kernels.partition import QUAD, Slots, record_at
 from kdstore.kernels.tree import NO_RECORD
 from kdstore.kernels.vector import greater, lesser, load, store
-from kdstore.shape import BLOCK, FAN
 
 
 @kernel

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.limits import SPLITS
 from kdstore.kernels.batch import in_range
 from kdstore.kernels.jit import at, inline, kernel, out_of_line, signed
 from kdstore.kernels.vector import (
     below,
     count_bits,
     equal,
+    first_lanes,
     greater,
     highest_bit,
     lesser,
@@ -25,13 +27,13 @@ from kdstore.kernels.vector import (
     store,
     widen,
 )
-from kdstore.limits import SPLITS
 
-QUAD = 4
+QUAD = 4  # values that move as one vector
 SPREAD, VARIANCE, CYCLE = (SPLITS.index(rule) for rule in ("spread", "variance", "cycle"))
 AXIS_SAMPLE = 128  # at least this many of a node's points choose its axis
-SCRATCH_SIZE = 2 * QUAD
-RUN = 56  # slots to a mask
+SCRATCH_SIZE = 2 * QUAD  # a low and a high vector
+RUN = 56  # slots to a mask: whole eights, and clear of an integer's sign
+SAMPLED_FROM = 96  # a smaller range takes any of its points as the pivot
 FRAMES = 3 * 8  # samples of samples of 2^32 points nest under 8 deep
 
 
@@ -105,9 +107,8 @@ def mask_before(slots: Slots, start: int, count: int, axis: int, value: float, r
     while done + 8 < count:
         mask |= eight_before(slots, start + done, 7, axis, value, record) << done
         done += 8
-    return (mask | eight_before(slots, start + done, count - done - 1, axis, value, record) << done) & (
-        (1 << count) - 1
-    )
+    mask |= eight_before(slots, start + done, count - done - 1, axis, value, record) << done
+    return mask & first_lanes(count)
 
 
 @inline
@@ -122,7 +123,7 @@ def move_before(slots: Slots, start: int, stop: int, axis: int, value: float, re
         count = min(RUN, stop - start)
         marks = mask_before(slots, start if right else stop - count, count, axis, value, record)
         if right:
-            left, left_start, start = marks ^ ((1 << count) - 1), start, start + count
+            left, left_start, start = marks ^ first_lanes(count), start, start + count
         else:
             right, stop = marks, stop - count
         for _ in range(min(count_bits(left), count_bits(right))):
@@ -148,8 +149,8 @@ def select(slots: Slots, start: int, stop: int, wanted: int, axis: int, frames: 
     frame = 0
     while True:
         size = stop - start
-        if size > 96:
-            sample = int(np.sqrt(size)) + (size >> 9)
+        if size > SAMPLED_FROM:
+            sample = int(np.sqrt(size)) + size // 512
             for drawn in range(sample):
                 swap(slots.values, start + drawn, start + drawn + scramble(stop + drawn + size, size - drawn))
             # Aim a little towards the middle, so that the wanted point lands in the smaller part.

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Floats, Ints
+from kdstore.base.arrays import Floats, Ints
+from kdstore.base.shape import BLOCK
 from kdstore.kernels.jit import at, inline, signed
 from kdstore.kernels.vector import below, count_bits, load, splat, store
-from kdstore.shape import BLOCK
 
 CROWDED = 8  # a bucket too full for insertion sort
+NARROWEST = 1e-290  # a range of measures that can be divided into buckets without overflow
 COUNTABLE = 400  # ties up to which counting beats a heap
 
 
@@ -31,7 +32,7 @@ def rank(source: Candidates, count: int, target: Candidates, wanted: int, bucket
         lowest, highest = min(lowest, bits[at(index)]), max(highest, bits[at(index)])
         buckets[at(index)] = 0
     low, high = signed(lowest).view(np.float64), signed(highest).view(np.float64)
-    scale = (count - 1) / max(high - low, 1e-290)
+    scale = (count - 1) / max(high - low, NARROWEST)
     for index in range(count):
         buckets[at(int((source.measures[at(index)] - low) * scale))] += 1
     start = fullest = 0

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from kdstore.arrays import Floats, Ints
+from kdstore.base.arrays import Floats, Ints
+from kdstore.base.shape import BLOCK, FAN
 from kdstore.kernels.jit import at, inline, with_methods
 from kdstore.kernels.tree import Tree, block_range, node_index, node_positions, usable_lanes
 from kdstore.kernels.vector import Lanes, at_most, count_bits, lowest_bit
-from kdstore.shape import BLOCK, FAN
 
 
 @with_methods
@@ -22,9 +22,9 @@ class Tally(NamedTuple):
     def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
         add_lanes(self, tree, block, usable & at_most(measures, self.limit))
 
-    def settle_whole(self, tree: Tree, metric: Any, query: Floats, height: int, node: int, children: int) -> int:
+    def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
         """A child that lies wholly inside is taken without reading its points."""
-        inside = children & at_most(metric.across_boxes(tree, query, node_index(tree, height, node)), self.limit)
+        inside = children & at_most(norm.across_boxes(tree, query, node_index(tree, height, node)), self.limit)
         children &= ~inside
         while inside:
             start, stop = node_positions(tree, height - 1, node * FAN + lowest_bit(inside))

@@ -1,34 +1,49 @@
-"""The one traversal. The metric and the collector are plugged in at compile time."""
+"""The one traversal. The norm and the collector are plugged in at compile time."""
 
-from typing import Any, NamedTuple, Protocol
+from enum import IntEnum
+from typing import Any, Protocol
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats
-from kdstore.kernels.jit import at, inline, signed
-from kdstore.kernels.keys import NO_KEY, TAG, ascending, key_limit, keys_of
-from kdstore.kernels.metrics import Metric
-from kdstore.kernels.tree import Tree, block_range, node_index, node_positions, usable_children, usable_lanes
+from kdstore.base.arrays import Array, Floats
+from kdstore.base.shape import FAN
+from kdstore.kernels.jit import Struct, at, inline, signed, structure
+from kdstore.kernels.keys import NO_KEY, TAG_MASK, ascending, keys_of, largest_key
+from kdstore.kernels.norms import Norm
+from kdstore.kernels.tree import (
+    Tree,
+    block_range,
+    node_index,
+    node_positions,
+    parent_of,
+    place_in_parent,
+    usable_children,
+    usable_lanes,
+)
 from kdstore.kernels.vector import Lanes, at_most, store
-from kdstore.shape import FAN
 
-ROOT = -1  # as a home: start at the root
-EVERYWHERE = -2  # as a home: scan every point and ignore the tree
-HEIGHTS = 12  # 2^32 leaves are 11 levels high
-LEVEL, NEXT = 2 * FAN, FAN + 1
-STACK_SIZE = 2 * HEIGHTS * FAN
+# A search starts at its query's home leaf, or in one of these two ways.
+FROM_ROOT = -1
+SCAN_ALL = -2  # ignore the tree
+
+NO_CHILD = -1
+HEIGHTS = 12  # 2^32 leaves are 11 wide levels high, and a leaf has height 0
+
+# The children of one node that wait for their turn. A search has at most one such node at each height.
+WAITING = structure(
+    measures=(np.float64, FAN),  # by child: the least that any point in its box can measure
+    keys=(np.uint32, FAN + 1),  # the children, nearest first and tagged with their number; last, NO_KEY
+    turn=np.uint32,  # the place in `keys` of the next to visit
+)
 
 
-class Stack(NamedTuple):
-    """The children that wait at each height."""
+class Step(IntEnum):
+    """What the traversal does next at the node where it stands."""
 
-    measures: Floats  # [height][8]
-    keys: Array  # [height][LEVEL] uint32: the children, nearest first; NO_KEY; at NEXT, whose turn it is
-
-
-@inline
-def new_stack(floats: Floats) -> Stack:
-    return Stack(floats, floats[HEIGHTS * FAN : STACK_SIZE].view(np.uint32))
+    ENTER = 0  # scan it if it is a leaf, or else put its children in order
+    CHOOSE = 1  # go down to its nearest waiting child that can still matter
+    LEAVE = 2  # go up, as nothing under it can matter any more
+    FINISH = 3
 
 
 class Collector(Protocol):
@@ -38,65 +53,107 @@ class Collector(Protocol):
     def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
         """Take those of a block's usable points that are within the bound."""
 
-    def settle_whole(self, tree: Tree, metric: Any, query: Floats, height: int, node: int, children: int) -> int:
-        """Deal with those of a node's children that need no visit, and return the others."""
+    def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
+        """Deal with those of a node's children that need no visit, and return the others. Both are masks."""
 
     def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
         """Whether a point would be taken whose measure is too near the bound for its key to tell."""
 
 
+def new_stack() -> Array:
+    return np.empty(HEIGHTS, WAITING)
+
+
 @inline
 def traverse(
-    tree: Tree, metric: Metric, collector: Collector, query: Floats, home: int, stack: Stack, patience: int
+    tree: Tree, norm: Norm, collector: Collector, query: Floats, home: int, stack: Array, patience: int
 ) -> int:
     """Offer the collector every point within its bound, backtracking through the nearest boxes first.
 
     Starting at the query's home leaf and climbing gives a tight bound at once, and lets the processor test
     all ancestors in parallel. Gives up after `patience` blocks; returns the number of blocks scanned.
     """
-    height, node = (tree.height, 0) if home == ROOT else (0, home)
-    top, done, scanned = height, 0, 0
-    while scanned < patience:
-        if height == 0:
-            start, stop = (0, tree.size) if home == EVERYWHERE else node_positions(tree, 0, node)
-            first, end = block_range(start, stop)
-            for block in range(first, end):
-                measures = metric.to_points(tree, query, block, collector.bound())
-                collector.offer(tree, block, measures, usable_lanes(tree, block, start, stop))
-            scanned, waiting = scanned + end - first, False
-        else:
-            index = node_index(tree, height, node)
-            children = collector.settle_whole(tree, metric, query, height, node, usable_children(tree, index) & ~done)
-            measures = metric.to_boxes(tree, query, index)
-            waiting = children & at_most(measures, collector.bound()) != 0
-            if waiting:
-                store(stack.measures, height * FAN, measures)
-                store(stack.keys, height * LEVEL, ascending(keys_of(measures, children, 0)))
-                stack.keys[at(height * LEVEL + FAN)], stack.keys[at(height * LEVEL + NEXT)] = NO_KEY, 0
+    height, node = (tree.height, 0) if home == FROM_ROOT else (0, home)
+    highest = height  # of the nodes entered so far
+    searched = 0  # a mask: the child that the search has climbed out of
+    scanned = 0
+    step = Step.ENTER
+    while step != Step.FINISH:
+        if step == Step.ENTER:
+            if height == 0:
+                start, stop = (0, tree.size) if home == SCAN_ALL else node_positions(tree, 0, node)
+                scanned += _scan(tree, norm, collector, query, start, stop)
+                step = Step.FINISH if home == SCAN_ALL or scanned >= patience else Step.LEAVE
+            elif _line_up_children(tree, norm, collector, query, height, node, searched, stack[at(height)]):
+                step = Step.CHOOSE
+            else:
+                step = Step.LEAVE
 
-        while waiting or height < top:
-            if not waiting:
-                height, node = height + 1, node >> 3
-            turn = signed(stack.keys[at(height * LEVEL + NEXT)])
-            key, limit = signed(stack.keys[at(height * LEVEL + turn)]), key_limit(collector.bound())
-            waiting = key <= limit
-            if waiting:
-                stack.keys[at(height * LEVEL + NEXT)] = turn + 1
-                child = key & (FAN - 1)
-                start, stop = node_positions(tree, height - 1, node * FAN + child)
-                if start < stop and (  # only a damaged box leads to a child without points
-                    key < limit - TAG
-                    or collector.wins_tie(
-                        tree,
-                        stack.measures[at(height * FAN + child)],
-                        tree.first_records[at(node_index(tree, height, node) * FAN + child)],
-                    )
-                ):
-                    height, node, done = height - 1, node * FAN + child, 0
-                    break
-        else:
-            if height == tree.height or home == EVERYWHERE:
-                break
-            top, done = height + 1, 1 << (node & (FAN - 1))
-            height, node = top, node >> 3
+        if step == Step.LEAVE:
+            if height == tree.height:
+                step = Step.FINISH
+            elif height < highest:  # back to a parent whose other children wait
+                height, node = height + 1, parent_of(node)
+                step = Step.CHOOSE
+            else:  # up to an ancestor of the home leaf, for the first time
+                searched = 1 << place_in_parent(node)
+                height, node = height + 1, parent_of(node)
+                highest = height
+                step = Step.ENTER
+
+        if step == Step.CHOOSE:
+            child = _next_child(tree, collector, height, node, stack[at(height)])
+            if child == NO_CHILD:
+                step = Step.LEAVE
+            else:
+                height, node = height - 1, node * FAN + child
+                searched = 0
+                step = Step.ENTER
     return scanned
+
+
+@inline
+def _scan(tree: Tree, norm: Norm, collector: Collector, query: Floats, start: int, stop: int) -> int:
+    """Offer the points between two positions. Returns the number of blocks."""
+    first, end = block_range(start, stop)
+    for block in range(first, end):
+        measures = norm.to_points(tree, query, block, collector.bound())
+        collector.offer(tree, block, measures, usable_lanes(tree, block, start, stop))
+    return end - first
+
+
+@inline
+def _line_up_children(
+    tree: Tree, norm: Norm, collector: Collector, query: Floats, height: int, node: int, searched: int, waiting: Struct
+) -> bool:
+    """Put a node's children in `waiting`, nearest first. Returns False instead if none is within the bound."""
+    index = node_index(tree, height, node)
+    children = collector.children_to_visit(tree, norm, query, height, node, usable_children(tree, index) & ~searched)
+    measures = norm.to_boxes(tree, query, index)
+    if not children & at_most(measures, collector.bound()):
+        return False
+    store(waiting.measures, 0, measures)
+    store(waiting.keys, 0, ascending(keys_of(measures, children, 0)))
+    waiting.keys[FAN] = NO_KEY
+    waiting.turn = 0
+    return True
+
+
+@inline
+def _next_child(tree: Tree, collector: Collector, height: int, node: int, waiting: Struct) -> int:
+    """The nearest waiting child that can still hold a candidate, or NO_CHILD."""
+    while True:
+        key, bound_key = signed(waiting.keys[at(waiting.turn)]), largest_key(collector.bound())
+        if key > bound_key:
+            return NO_CHILD
+        waiting.turn += 1
+        child = key & (FAN - 1)
+        start, stop = node_positions(tree, height - 1, node * FAN + child)
+        if start >= stop:  # only a damaged box leads to a child without points
+            continue
+        if key < bound_key - TAG_MASK:
+            return child
+        # The box lies at the bound, or nearly. It matters only if its lowest record could win the tie.
+        first_record = tree.first_records[at(node_index(tree, height, node) * FAN + child)]
+        if collector.wins_tie(tree, waiting.measures[at(child)], first_record):
+            return child

@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from kdstore.kernels.jit import inline
+
 Lanes = Any  # in signatures: a vector, which exists only inside kernels
 Emit = Callable[..., Any]
 I32, I64 = ir.IntType(32), ir.IntType(64)
@@ -265,3 +267,9 @@ def highest_bit(_: Any, mask: Any) -> Any:
         return builder.sub(I64(63), builder.ctlz(args[0], cgutils.false_bit))
 
     return types.int64(types.int64), generate
+
+
+@inline
+def first_lanes(count: int) -> int:
+    """The mask of so many lanes."""
+    return (1 << count) - 1

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.kernels.jit import at, inline, kernel
 
-RANK_BITS = 29
+EXACT_MATCH = 1e-300  # a distance so small that a sum of its inverses could overflow
+RANK_BITS = 29  # of a ballot, for its neighbour's rank; a result holds under 2^29 neighbours
 RANK_MASK = 2**RANK_BITS - 1
 
 
@@ -14,7 +15,7 @@ def weight(distance: float, nearest: float, by_distance: bool) -> float:
     """By distance: 1 / distance, unless there are exact matches, which then alone vote."""
     if not by_distance:
         return 1.0
-    return 1 / distance if nearest > 1e-300 else 1.0 if distance == nearest else 0.0
+    return 1 / distance if nearest > EXACT_MATCH else 1.0 if distance == nearest else 0.0
 
 
 @kernel

@@ -4,51 +4,65 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Floats, Ints
-from kdstore.building.arrays import cells_to_arrow
+from kdstore.base.arrays import Floats, Ints
+from kdstore.base.cells import cells_to_arrow
+from kdstore.base.limits import DEFAULT_VOTERS
+from kdstore.base.progress import Meter, Progress
 from kdstore.errors import DataError, LimitError, UsageError
-from kdstore.filters import Where
-from kdstore.index import Index
+from kdstore.interface import checks
+from kdstore.interface.index import Index
+from kdstore.interface.search import Search, checked_search
 from kdstore.learn.folds import trials
 from kdstore.learn.labels import NO_CLASS, Labels
-from kdstore.limits import TIES, WEIGHTS
-from kdstore.progress import Meter, Progress
 from kdstore.tables.queries import read_queries
 
 MAX_MATRIX_CLASSES = 1000
+_VOTE_OPTIONS = signature(Index.classify).parameters.keys() & Search._fields
 
 Outcomes = Iterator[tuple[Ints, Ints]]  # true and predicted class codes, batch by batch
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The confusion matrix, sparse: counts[i] points of classes[truth[i]] were taken for classes[predicted[i]]."""
+    """The result of `evaluate`. It holds the cells of the confusion matrix that are not zero.
 
-    classes: list[Any]  # those that occur: the index's in its order, then any that it lacks
+    Attributes:
+        classes: The labels that occur: the index's in its order, and then any that it lacks.
+        truth: For each cell, the position in `classes` of the true label.
+        predicted: For each cell, the position of the predicted label, or -1 where nobody voted.
+        counts: For each cell, its number of points.
+        unlabelled: The number of points without a true label, which are not scored.
+    """
+
+    classes: list[Any]
     truth: Ints
-    predicted: Ints  # -1 where nobody voted, which counts as wrong
+    predicted: Ints
     counts: Ints
-    unlabelled: int  # points without a true label, which are not scored
+    unlabelled: int
 
     @property
     def total(self) -> int:
+        """The number of points that were scored."""
         return int(self.counts.sum())
 
     @property
     def correct(self) -> int:
+        """The number that got their own label."""
         return int(self.counts[self.truth == self.predicted].sum())
 
     @property
     def unanswered(self) -> int:
+        """The number for which nobody voted. They count as wrong."""
         return int(self.counts[self.predicted == NO_CLASS].sum())
 
     @property
     def accuracy(self) -> float:
+        """The share that got their own label."""
         return self.correct / self.total
 
     @property
@@ -58,12 +72,12 @@ class Evaluation:
 
     @property
     def precision(self) -> Floats:
-        """NaN for a class that was never predicted."""
+        """For each class, the share of its predictions that were right, or NaN if it was never predicted."""
         return self._hits_among(self._per_class(self.predicted))
 
     @property
     def recall(self) -> Floats:
-        """NaN for a class that no tested point has."""
+        """For each class, the share of its points that were recognised, or NaN if no tested point has it."""
         return self._hits_among(self.support)
 
     @property
@@ -72,7 +86,7 @@ class Evaluation:
 
     @property
     def confusion(self) -> Ints:
-        """Dense, with true classes down and predicted ones across. Unanswered points are in no column."""
+        """The whole matrix, with true classes down and predicted ones across. Unanswered points are in no column."""
         size, answered = len(self.classes), self.predicted != NO_CLASS
         if not self.has_matrix:
             raise LimitError(f"a dense matrix takes up to {MAX_MATRIX_CLASSES:,} classes, not {size:,}; use `mistakes`")
@@ -82,7 +96,7 @@ class Evaluation:
 
     @property
     def mistakes(self) -> list[tuple[Any, Any, int]]:
-        """(true label, predicted label or None, count), the commonest first."""
+        """A list of (true label, predicted label or `None`, count), with the commonest mistake first."""
         order = np.lexsort((self.predicted, self.truth, -self.counts))
         cells, names = np.stack([self.truth, self.predicted, self.counts], axis=1)[order], [*self.classes, None]
         return [(names[true], names[taken], count) for true, taken, count in cells.tolist() if true != taken]
@@ -100,25 +114,25 @@ def evaluate(
     test: Any = None,
     labels: Any = None,
     *,
-    k: int = 5,
-    weights: str = "uniform",
-    ties: str = "lowest",
-    p: float | None = None,
-    max_distance: float | None = None,
-    where: Where = None,
-    threads: int | None = None,
     progress: Progress | None = None,
-    **table_options: Any,
+    **options: Any,
 ) -> Evaluation:
-    """Score `index.classify` on test points or, without any, on each indexed point with itself left out.
+    """Score the votes of `index.classify` against true labels.
 
-    `test` is an array of points with their `labels`, or a table that holds both: paths, which are streamed, or a
-    data frame. `table_options` are those of the command line (`label`, `coords`, `delimiter`, ...).
+    Args:
+        index: An index with labels, local or remote.
+        test: An array of points, or a table that holds points and labels: a data frame, or paths, which are streamed.
+            Without it, each indexed point is classified by all the others.
+        labels: The true labels of an array of points.
+        progress: A function that is called with the stage, the amount done and the total.
+        **options: The keywords of `Index.classify`, such as `k` and `weights`. For a table, also `label`, `coords` and
+            the options for reading that `kdstore.build` takes.
     """
     index = index.snapshot()
-    coder, k = Labels(index), checks.whole_number("k", k)
-    rule = checks.choice("weights", weights, WEIGHTS), checks.choice("ties", ties, TIES)
-    search: dict[str, Any] = {"p": p, "max_distance": max_distance, "where": where, "threads": threads}
+    coder = Labels(index)
+    vote_options = {name: value for name, value in options.items() if name in _VOTE_OPTIONS}
+    table_options = {name: value for name, value in options.items() if name not in _VOTE_OPTIONS}
+    search = checked_search(index.info, **{"k": DEFAULT_VOTERS, **vote_options})
     meter = Meter(progress, "scoring", index.row_count if test is None else None)
     if table_options and (test is None or labels is not None):
         given = ", ".join("skip_bad_rows" if name == "skipped" else name for name in table_options)
@@ -127,12 +141,12 @@ def evaluate(
     def left_out() -> Outcomes:
         from kdstore.search.voting import vote  # loads Numba, which a remote test has no need of
 
-        for trial in trials(index, coder, min(k, len(index)), None, meter, **search):
-            yield trial.truth, vote(trial.distances, trial.codes, *rule).codes
+        for trial in trials(index, coder, search._replace(k=min(search.k, len(index))), None, meter):
+            yield trial.truth, vote(trial.distances, trial.codes, search.weights, search.ties).codes
 
     def classified() -> Outcomes:
         for points, cells in _test_batches(index, test, labels, table_options):
-            predicted = index.classify(points, k, weights=weights, ties=ties, **search).codes
+            predicted = index.answer_classify(checks.query_matrix(points, index.info), search).codes
             if len(cells) != len(predicted):
                 raise DataError(f"there are {len(cells):,} labels for {len(predicted):,} test points")
             yield coder.encode(cells), predicted

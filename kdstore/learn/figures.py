@@ -6,10 +6,10 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kdstore.atomic import publish, storage_errors
+from kdstore.base.atomic import publish, storage_errors
+from kdstore.base.text import printable
 from kdstore.errors import UsageError, import_extra
 from kdstore.storage.reader import is_index
-from kdstore.tables.printable import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 LONGEST_TEXT = 40
+MOST_MARKERS = 50  # on one curve
 
 
 def shown(text: object) -> str:
@@ -71,7 +72,9 @@ def plot_tuning(tuning: "Tuning") -> "Figure":
     curves, best, entries = tuning.curves, tuning.best, []
     powers = list(dict.fromkeys(p for p, _ in curves))
     for (p, weights), accuracies in curves.items():
-        style = f"C{powers.index(p) % 10}{'.' * (len(accuracies) <= 50)}{'-' if weights == 'uniform' else '--'}"
+        marker = "." if len(accuracies) <= MOST_MARKERS else ""
+        dashes = "-" if weights == "uniform" else "--"
+        style = f"C{powers.index(p) % 10}{marker}{dashes}"
         (line,) = axes.plot(range(1, len(accuracies) + 1), accuracies, style, linewidth=1.2)
         entries.append((line, f"p={p:g}, {weights}"))
     (ring,) = axes.plot(best.k, best.accuracy, "ko", markersize=11, fillstyle="none")

@@ -5,16 +5,17 @@ No tree is rebuilt: a search asks for spare neighbours and drops those of the qu
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Floats, Ints, spans
+from kdstore.base.arrays import Floats, Ints, spans
+from kdstore.base.progress import Meter
 from kdstore.errors import UsageError
-from kdstore.index import Index
+from kdstore.interface import checks
+from kdstore.interface.index import Index
+from kdstore.interface.search import Search
 from kdstore.learn.labels import NO_CLASS, Labels
-from kdstore.progress import Meter
 
 BATCH_NEIGHBOURS = 2**20
 MAX_HOLDOUT = 0.9  # the search widens as the rest shrinks
@@ -48,12 +49,13 @@ def assign_folds(codes: Ints, folds: int | None, holdout: float | None, seed: in
     return assigned
 
 
-def trials(index: Index, labels: Labels, k: int, folds: Ints | None, meter: Meter, **search: Any) -> Iterator[Trial]:
+def trials(index: Index, labels: Labels, search: Search, folds: Ints | None, meter: Meter) -> Iterator[Trial]:
     """Every tested point with its k nearest outside its fold. Without `folds`, each point is a fold."""
+    k = search.k
     if folds is None:
         for rows, truth in labels.in_batches(max(1, BATCH_NEIGHBOURS // k)):
             labelled = truth != NO_CLASS
-            distances, found = index.neighbors(k, rows=rows[labelled], **search)
+            distances, found = index.answer_neighbors(rows[labelled], search)
             yield Trial(truth[labelled], distances, labels.of_rows(found))
             meter.advance(len(rows))
         return
@@ -67,7 +69,7 @@ def trials(index: Index, labels: Labels, k: int, folds: Ints | None, meter: Mete
         short = []
         for start, stop in spans(len(waiting), max(1, BATCH_NEIGHBOURS // reach)):
             rows = waiting[start:stop]
-            distances, found = index.neighbors(reach, rows=rows, **search)
+            distances, found = index.answer_neighbors(rows, search._replace(k=reach))
             outside = fold_of[found] != folds[rows, None]
             ranks = outside.cumsum(axis=1, dtype=np.int32)
             enough = ranks[:, -1] >= k

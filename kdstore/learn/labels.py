@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kdstore.arrays import Ints, spans
-from kdstore.column import Column
+from kdstore.base.arrays import Ints, spans
+from kdstore.base.column import Column
 from kdstore.errors import UsageError
-from kdstore.filters import conditions
-from kdstore.index import Index
+from kdstore.interface.filters import conditions
+from kdstore.interface.index import Index
 
 NO_CLASS = -1
 

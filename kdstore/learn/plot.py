@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-import kdstore
-from kdstore import checks
-from kdstore.arrays import Floats, Ints
+from kdstore.api import build
+from kdstore.base.arrays import Floats, Ints
 from kdstore.errors import LimitError, UsageError
-from kdstore.index import Index
+from kdstore.interface import checks
+from kdstore.interface.index import Index
 from kdstore.learn.figures import LITERAL, add_legend, new_axes, shown
 from kdstore.learn.view import View, chosen_axes, placed
 from kdstore.search.local import LocalIndex
@@ -42,11 +42,23 @@ def plot(
     sample: int = 5000,
     threads: int | None = None,
 ) -> "Figure":
-    """Draw about `sample` points in their original units, and `depth` levels of splitting lines.
+    """Draw an index's points in their original units, with its splitting lines, and return the matplotlib figure.
 
-    `point` adds a query, its k neighbours and their ball; `regions` shades the plane by the vote of k neighbours.
-    In more than two dimensions points are projected onto `axes`, and the ball and the regions are a slice through
-    `point`, or else through the median.
+    In more than two dimensions the points are projected onto two axes, while the ball and the regions are a slice
+    through `point`, or else through the median.
+
+    Args:
+        index: A local index.
+        axes: The two coordinates to show, across and then up. The default is the first two, or longitude and latitude.
+        point: A query to show, with its k neighbours and the ball that holds them.
+        k: The number of neighbours, for `point` and for `regions`.
+        p: The Minkowski p. The default is the index's.
+        regions: Whether to shade the plane by the vote of the k nearest neighbours.
+        weights: How much each neighbour counts in that vote, as for `Index.classify`.
+        ties: Who wins a tied vote, as for `Index.classify`.
+        depth: The number of levels of splitting lines.
+        sample: About how many points to draw.
+        threads: The most threads to use.
     """
     if not isinstance(index, LocalIndex):
         raise UsageError("a picture is made from the index itself; give its path, not a server")
@@ -71,7 +83,7 @@ def plot(
         vote = index.classify(grid.reshape(-1, info.dimensions), k, weights=weights, ties=ties, p=p, threads=threads)
         pixels = 1 - 0.2 * (1 - palette.colours(vote.codes.reshape(grid.shape[:2])))
         canvas.imshow(pixels, extent=view.extent, origin="lower", interpolation="nearest")
-    if depth and isinstance(index, TreeIndex) and info.metric == "minkowski":  # other trees split unit vectors
+    if depth and isinstance(index, TreeIndex) and index.space.metric.flat:  # other trees split unit vectors
         _draw_splits(canvas, index, view, depth)
     if marked is not None:
         entries += _draw_query(canvas, index, view, marked, p, palette.colours(palette.codes_of(rows)))
@@ -136,7 +148,7 @@ def _draw_query(canvas: "Axes", index: LocalIndex, view: View, marked: Floats, p
     """The ball is a contour of the engine's own distance, so it is right in every space."""
     grid = view.grid()
     points = index.space.to_tree(np.concatenate([marked, grid.reshape(-1, index.dimensions)]), "point")
-    distances = kdstore.build(points[:1], p=p, period=index.info.period).query(points)[0][:, 0]
+    distances = build(points[:1], p=p, period=index.info.period).query(points)[0][:, 0]
     radius, field = distances[len(marked) - 1], distances[len(marked) :].reshape(grid.shape[:2])
     if field.min() < radius < field.max():
         across, up = (grid[:, :, axis] for axis in view.axes)
@@ -145,18 +157,22 @@ def _draw_query(canvas: "Axes", index: LocalIndex, view: View, marked: Floats, p
     canvas.scatter(x[1:], y[1:], s=34, c=colours, edgecolors="black", linewidths=0.9, zorder=3, gid="neighbours")
     ring = canvas.scatter([], [], s=34, c="white", edgecolors="black", linewidths=0.9)
     star = canvas.scatter(x[0], y[0], s=170, marker="*", c="black", edgecolors="white", linewidths=0.6, zorder=4)
-    return [(star, "query"), (ring, f"{len(x) - 1} nearest" + f", p={p:g}" * (index.info.metric == "minkowski"))]
+    power = f", p={p:g}" if index.space.metric.flat else ""
+    return [(star, "query"), (ring, f"{len(x) - 1} nearest{power}")]
 
 
 def _frame(canvas: "Axes", index: LocalIndex, view: View) -> None:
     info, (width, height) = index.info, view.high - view.low
-    across, up = (
-        "column " * (not info.named and info.coords[axis].isdigit()) + shown(info.coords[axis]) for axis in view.axes
-    )
+    across, up = (shown(info.coords[axis]) for axis in view.axes)
     canvas.set_xlabel(across, **LITERAL)
     canvas.set_ylabel(up, **LITERAL)
     true_to_shape = info.scale is None and 1 / 4 < width / height < 4  # so that a circle looks like one
     canvas.set(xlim=view.extent[:2], ylim=view.extent[2:], aspect="equal" if true_to_shape else "auto")
-    notes = [f"{len(view.rows):,} of {len(index):,} points"] * (len(view.rows) < len(index))
-    notes += ["around the query"] * view.zoomed + [f"2 of {info.dimensions} dimensions"] * (info.dimensions > 2)
+    notes = []
+    if len(view.rows) < len(index):
+        notes.append(f"{len(view.rows):,} of {len(index):,} points")
+    if view.zoomed:
+        notes.append("around the query")
+    if info.dimensions > 2:
+        notes.append(f"2 of {info.dimensions} dimensions")
     canvas.set_title(", ".join(notes), loc="left", fontsize="medium")

@@ -6,21 +6,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Ints
+from kdstore.base.arrays import Ints
+from kdstore.base.limits import TIES, WEIGHTS
+from kdstore.base.progress import Meter, Progress
+from kdstore.base.threads import for_each
 from kdstore.errors import DataError, LimitError, UsageError
-from kdstore.index import Index
+from kdstore.interface import checks
+from kdstore.interface.index import Index
+from kdstore.interface.search import checked_search
 from kdstore.learn.folds import BATCH_NEIGHBOURS, Trial, assign_folds, largest_fold, trials
 from kdstore.learn.labels import Labels
-from kdstore.limits import TIES, WEIGHTS
-from kdstore.progress import Meter, Progress
 from kdstore.search.voting import vote
-from kdstore.threads import for_each
 
 MAX_K = 1000  # the votes take time in its square
 
 
 class Score(NamedTuple):
+    """How well one choice did.
+
+    Attributes:
+        k: The number of neighbours.
+        p: The Minkowski p.
+        weights: The weighting.
+        accuracy: The share of the tested points that got their own label.
+        correct: Their number.
+    """
+
     k: int
     p: float
     weights: str
@@ -30,18 +41,26 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Tuning:
-    scores: list[Score]  # by p, then weights, as listed, then by k
-    total: int  # points tested
-    method: str  # in words, such as "5 folds, seed 0"
+    """The result of `tune`.
+
+    Attributes:
+        scores: A `Score` for each choice, ordered by p and by weighting as they were listed, and then by k.
+        total: The number of points that were tested.
+        method: How they were tested, in words, such as "5 folds, seed 0".
+    """
+
+    scores: list[Score]
+    total: int
+    method: str
 
     @property
     def best(self) -> Score:
-        """Among equals the smallest k, and then the first listed."""
+        """The `Score` with the most points right. Among equals it has the smallest k, and then comes first."""
         return min(self.scores, key=lambda score: (-score.correct, score.k))
 
     @property
     def curves(self) -> dict[tuple[float, str], list[float]]:
-        """For each (p, weights), the accuracies from k=1 up."""
+        """A mapping from each pair of p and weighting to the accuracies from k=1 up."""
         curves: dict[tuple[float, str], list[float]] = {}
         for score in self.scores:
             curves.setdefault((score.p, score.weights), []).append(score.accuracy)
@@ -61,9 +80,21 @@ def tune(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Tuning:
-    """Score every k up to `max_k`, for each p and weighting, on the index's own points.
+    """Score every k up to a bound, for each p and weighting, on the index's own points.
 
-    Each point is left out in turn, unless `folds` or a `holdout` share is given. One search per p serves every k.
+    Each point is classified by all the others, unless `folds` or `holdout` is given.
+
+    Args:
+        index: An index with labels, local or remote.
+        max_k: The largest k to score, up to 1,000.
+        p: A Minkowski p, or several. The default is the index's.
+        weights: `"uniform"`, `"distance"`, or both.
+        ties: Who wins a tied vote, as for `Index.classify`.
+        folds: Split the points into this many folds, and classify each point by those outside its fold.
+        holdout: Classify only this share of the points, up to 0.9, by the rest.
+        seed: The seed of the random choice of folds or of the share.
+        threads: The most threads to use.
+        progress: A function that is called with the stage, the amount done and the total.
     """
     index = index.snapshot()
     labels = Labels(index)
@@ -84,7 +115,9 @@ def tune(
     scores, meter = [], Meter(progress, "scoring", len(powers) * index.row_count)
     for power in powers:
         correct, total = np.zeros((len(weightings), max_k), np.int64), 0
-        for trial in trials(index, labels, max_k, assigned, meter, p=power, threads=threads):
+        for trial in trials(
+            index, labels, checked_search(index.info, k=max_k, p=power, threads=threads), assigned, meter
+        ):
             correct += [_correct_by_k(trial, weighting, ties, threads) for weighting in weightings]
             total += len(trial.truth)
         for weighting, counts in zip(weightings, correct.tolist(), strict=True):

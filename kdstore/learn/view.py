@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdstore.arrays import Floats, Ints
+from kdstore.base.arrays import Floats, Ints
+from kdstore.base.limits import SMALLEST_COORDINATE
 from kdstore.errors import UsageError
-from kdstore.info import IndexInfo
-from kdstore.limits import LARGEST_COORDINATE, SMALLEST_COORDINATE
+from kdstore.interface.info import IndexInfo
 from kdstore.search.local import LocalIndex
+from kdstore.spaces.metrics import METRICS
+from kdstore.spaces.ranges import largest_coordinates
 
 MARGIN = 0.04
 ZOOM_FROM = 60  # a query's neighbours that span less of the data than one part in this many would be a dot
@@ -22,7 +24,8 @@ def chosen_axes(info: IndexInfo, names: Sequence[str | int] | None) -> list[int]
     if info.dimensions < 2:
         raise UsageError("a picture takes two coordinates, and this index has one; see its tree with info --tree")
     if names is None:
-        return [1, 0] if info.metric == "geo" else [0, 1]
+        sphere = METRICS[info.metric].sphere
+        return [sphere.around, sphere.up] if sphere else [0, 1]
     resolved = [] if isinstance(names, str) else [info.resolve(name) for name in names]
     if len(resolved) != 2 or len(set(resolved) & set(info.coords)) != 2:
         raise UsageError(f"axes takes two different coordinates, out of {', '.join(info.coords):.200}")
@@ -70,8 +73,7 @@ class View:
                 points = placed(index, index.coordinates(rows)[0])
                 inside = ((points[:, axes] >= low) & (points[:, axes] <= high)).all(axis=1)
                 rows, points = rows[inside], points[inside]
-        most = np.array({"geo": (90, 360), "sky": (360, 90)}.get(index.info.metric, LARGEST_COORDINATE))
-        most = most[axes] if most.ndim else most
+        most = largest_coordinates(index.space.metric, index.dimensions)[axes]
         anchor = np.median(points, axis=0) if marked is None else marked[0]
         return cls(axes, np.maximum(low, -most), np.minimum(high, most), rows, points[:, axes], anchor, zoomed)
 

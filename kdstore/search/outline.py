@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Floats
+from kdstore.base.arrays import Floats
 from kdstore.errors import UsageError
-from kdstore.index import Index
+from kdstore.interface.index import Index
 from kdstore.search.single import TreeIndex
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kdstore.arrays import Array, Ints, spans
-from kdstore.column import DTYPES, Column
-from kdstore.filters import Between, Condition
+from kdstore.base.arrays import Array, Ints, spans
+from kdstore.base.column import DTYPES, Column
+from kdstore.base.shape import ceil_div
+from kdstore.interface.filters import Between, Condition
 from kdstore.kernels.cells import mark_passing
-from kdstore.shape import groups
 from kdstore.storage.store import Store
 
 CHUNK = 2**17
@@ -17,13 +17,13 @@ CHUNK = 2**17
 def select(store: Store, where: tuple[Condition, ...]) -> tuple[Array, Array]:
     """Tree.passing and Tree.live."""
     shape = store.header.shape
-    matches = np.empty(groups(shape.points, 8), np.uint8)
+    matches = np.empty(ceil_div(shape.points, 8), np.uint8)
     passing, live = np.zeros(shape.blocks, np.uint16), np.zeros(shape.level_starts[-1], np.uint8)
     with store.reading_ahead():
         tests = [_test(store, condition) for condition in where]
         for start, stop in spans(shape.points, CHUNK):
             records = np.arange(start, stop)
-            matches[start // 8 : groups(stop, 8)] = _bits(np.logical_and.reduce([test(records) for test in tests]))
+            matches[start // 8 : ceil_div(stop, 8)] = _bits(np.logical_and.reduce([test(records) for test in tests]))
         mark_passing(store.arrays["rows"], matches, shape.leaf_size, passing, live)
     starts = shape.level_starts
     for height in range(2, shape.height + 1):

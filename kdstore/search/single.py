@@ -6,19 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints
-from kdstore.column import Column
-from kdstore.errors import UsageError, VersionError
-from kdstore.filters import Condition
-from kdstore.index import Search
-from kdstore.search.local import LocalIndex
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.column import Column
+from kdstore.errors import UsageError
+from kdstore.interface.search import Search
+from kdstore.search.local import LocalIndex, expect_version
 from kdstore.search.tree import FEW_NEIGHBOURS, TreeSearch, Wanted
 from kdstore.storage.reader import open_store
 from kdstore.storage.sink import save
 from kdstore.storage.store import Store
 from kdstore.storage.verify import check_checksums
 
-_NO_OPTIONS = Search(1, 2.0)[1:5]  # all but k and threads
+BOX_VALUES = 2**24  # original coordinates that a box query reads at once
 
 
 class TreeIndex(LocalIndex):
@@ -42,7 +41,11 @@ class TreeIndex(LocalIndex):
         return len(self.store.file.map) if self.store.file else 0
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the index to a file, atomically."""
+        """Write a local index that is no shard set, such as one that was built in memory, to a file.
+
+        Args:
+            path: Where to write. An existing file is replaced only if it is an index.
+        """
         save(self.store, path)
 
     def verify(self) -> None:
@@ -62,11 +65,11 @@ class TreeIndex(LocalIndex):
         file = self.store.file
         return (TreeIndex, (self.store,)) if file is None else (open_version, (file.path, self.version))
 
-    def _nearest(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
+    def answer_query(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
         tree = self.tree
-        if self._direct and search[1:5] == _NO_OPTIONS and len(queries) <= tree.few and search.k <= FEW_NEIGHBOURS:
+        if self._direct and search.is_plain and len(queries) <= tree.few and search.k <= FEW_NEIGHBOURS:
             return tree.nearest_few(queries, search.k)
-        return super()._nearest(queries, search)
+        return super().answer_query(queries, search)
 
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         tree = self.tree
@@ -97,10 +100,10 @@ class TreeIndex(LocalIndex):
     def _fetch(self, rows: Ints, names: list[str]) -> dict[str, Column]:
         return self.store.columns(names, *self.store.records_of(rows))
 
-    def _box_pieces(self, low: Floats, high: Floats, where: tuple[Condition, ...], piece_hits: int) -> Iterator[Ints]:
+    def answer_box(self, low: Floats, high: Floats, search: Search, piece_hits: int) -> Iterator[Ints]:
         """Rows ascend, so a large result is taken a window of records at a time."""
-        tree, cover, search = self.tree, self.space.cover(low, high), Search(1, np.inf, where=where)
-        most = piece_hits if self.space.plain else min(piece_hits, 2**24 // self.dimensions)
+        tree, cover = self.tree, self.space.cover(low, high)
+        most = piece_hits if self.space.plain else min(piece_hits, BOX_VALUES // self.dimensions)
         start, size = 0, self.info.points
         while start < self.info.points:
             found, records = tree.in_box(*cover, search, (start, min(start + size, self.info.points)), most)
@@ -116,7 +119,5 @@ class TreeIndex(LocalIndex):
 
 
 def open_version(path: Path, version: str) -> TreeIndex:
-    index = TreeIndex(open_store(path))
-    if index.version != version:
-        raise VersionError(f"{path} is now version {index.version}, not {version}; open it again")
-    return index
+    """Open a file that must still hold the version that the caller knows."""
+    return expect_version(TreeIndex(open_store(path)), version, path)

@@ -4,13 +4,20 @@ import math
 
 import numpy as np
 
-from kdstore.arrays import Floats, aligned, spans
+from kdstore.base.arrays import Floats, aligned, spans
+from kdstore.base.shape import BLOCK, ceil_div
+from kdstore.base.threads import for_each, usable_cores
 from kdstore.kernels.batch import OUT_OF_RANGE, Answers, Queries, all_in_range
-from kdstore.kernels.best import FLOATS_SIZE, INTS_SIZE, room_for
-from kdstore.kernels.sweep import GROUP, NOTES_SIZE, Sweep, sweep_nearest
+from kdstore.kernels.order import QUERY_MASK
+from kdstore.kernels.pool import LISTS, pool_room
+from kdstore.kernels.sweep import GROUP, MEMBER, Sweep, sweep_nearest
 from kdstore.kernels.tree import Tree
-from kdstore.shape import BLOCK, groups
-from kdstore.threads import for_each, usable_cores
+
+# A span has enough queries to pay for converting each block, yet stays in the cache and ends within about a second.
+FEWEST_QUERIES, MOST_QUERIES = 24, 384
+CACHED_VALUES = 2**18
+TERMS_IN_A_SECOND = 2**35
+SMALLEST_REACH = 1e-140  # so that the scale is finite where every point and query is the same
 
 
 def run_sweep(
@@ -20,36 +27,35 @@ def run_sweep(
 
     Returns 0, or a negative failure.
     """
-    (count, dimensions), room, failures = queries.points.shape, room_for(answers.k), [0]
-    order = queries.visits & 0xFFFFFFFF if len(queries.visits) else np.arange(count)
+    (count, dimensions), room, failures = queries.points.shape, pool_room(answers.k), [0]
+    order = queries.visits & QUERY_MASK if len(queries.visits) else np.arange(count)
     bounds = np.broadcast_to(queries.bounds, count)
 
     def answer(span: tuple[int, int]) -> None:
         own = order[slice(*span)]
-        points, padded = queries.points[own], groups(len(own), GROUP)
+        points, padded = queries.points[own], ceil_div(len(own), GROUP)
         if queries.unchecked and not all_in_range(points):
             failures.append(OUT_OF_RANGE)
             return
         sample = np.sort(points[:: len(own) // 8 + 1], axis=0)
         centre = sample[len(sample) // 2]
-        reach = max(np.abs(np.stack([*extent, points.min(axis=0), points.max(axis=0)]) - centre).max(), 1e-140)
+        reach = max(np.abs(np.stack([*extent, points.min(axis=0), points.max(axis=0)]) - centre).max(), SMALLEST_REACH)
         sweep = Sweep(
-            points,
-            bounds[own],
-            centre,
-            math.ldexp(1, -math.frexp(reach)[1]),
-            np.zeros((padded, dimensions, GROUP), np.float32),
-            np.full(padded * GROUP, -np.inf, np.float32),
-            aligned((dimensions + GROUP, BLOCK), "f4"),
-            np.empty((len(own), NOTES_SIZE)),
-            np.empty((len(own), FLOATS_SIZE + 4 * room)),
-            np.empty((len(own), INTS_SIZE + room), np.int64),
+            queries=points,
+            bounds=bounds[own],
+            centre=centre,
+            scale=math.ldexp(1, -math.frexp(reach)[1]),
+            factors=np.zeros((padded, dimensions, GROUP), np.float32),
+            limits=np.full(padded * GROUP, -np.inf, np.float32),
+            panel=aligned((dimensions + GROUP, BLOCK), "f4"),
+            members=np.empty(len(own), MEMBER),
+            lists=np.empty((len(own), LISTS, room)),
         )
         failures.append(sweep_nearest(tree, sweep, answers, span[0]))
 
-    # Enough queries to pay for converting each block, yet a span stays in the cache and ends within about a second.
-    most = max(24, min(384, 2**18 // max(dimensions, room), 2**35 // (tree.size * dimensions)))
+    affordable = min(CACHED_VALUES // max(dimensions, room), TERMS_IN_A_SECOND // (tree.size * dimensions))
+    most = max(FEWEST_QUERIES, min(MOST_QUERIES, affordable))
     sharers = threads or usable_cores()
-    size = groups(count, groups(count, most * sharers) * sharers)
-    for_each(answer, spans(count, groups(size, GROUP) * GROUP), threads)
+    size = ceil_div(count, ceil_div(count, most * sharers) * sharers)
+    for_each(answer, spans(count, ceil_div(size, GROUP) * GROUP), threads)
     return min(failures)

@@ -8,30 +8,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Array, Floats, Ints
-from kdstore.index import Search
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.threads import for_spans
+from kdstore.interface.search import Search
 from kdstore.kernels import sweep, units
-from kdstore.kernels.batch import ENDLESS, OUT_OF_RANGE, Answers, Queries, count_within, find_nearest
-from kdstore.kernels.best import FLOATS_SIZE, INTS_SIZE, room_for
+from kdstore.kernels.batch import ENDLESS, OUT_OF_RANGE, Answers, Queries, count_within, find_nearest, new_scratch
 from kdstore.kernels.jit import compiled_for
-from kdstore.kernels.leaders import LADDER
-from kdstore.kernels.metrics import Euclidean, Metric, Minkowski
+from kdstore.kernels.ladder import LADDER_K
+from kdstore.kernels.norms import Euclidean, Minkowski, Norm
 from kdstore.kernels.order import find_homes, restore_order, sort_by_home
-from kdstore.kernels.traverse import EVERYWHERE, ROOT, STACK_SIZE
+from kdstore.kernels.pool import NO_PAGE
+from kdstore.kernels.traverse import FROM_ROOT, SCAN_ALL, new_stack
 from kdstore.kernels.tree import Tree
 from kdstore.search.selection import select
 from kdstore.search.sweep import run_sweep
+from kdstore.spaces.ranges import check_coordinates
+from kdstore.spaces.units import ROOT_OF_MEASURE, Unit
 from kdstore.storage.store import Store
-from kdstore.threads import for_spans
 
-FROM_THE_START = (-1.0, -1.0)
 ORDER_FROM = 128  # queries in a batch that is worth sorting
+ORDER_BITS = 16  # of a home leaf's number, at the most, that a batch is sorted by
 FEW_NEIGHBOURS = 64  # the largest k of `nearest_few`
 SHORT_ANSWER = 4  # neighbours
-FILTER_CACHE_BYTES = 2**27
+DENSE_BATCH = 4096  # a batch with a query for every so many points reads most of the file
+FILTER_CACHE_BYTES, FILTER_CACHE_ENTRIES = 2**27, 1024
+FILTER_BLOCK_BYTES = 3  # what a filter's two bitmaps take for each block, rounded up
+
+# A batch's first span is timed to size the others. These keep it short, whatever its queries cost.
+FIRST_QUERIES, FIRST_NEIGHBOURS = 128, 4096
+FIRST_EASY_QUERIES = 2048  # in no dimensions; a query's cost about doubles with every two
+FIRST_HOMES, FIRST_COPIES = 2048, 8192
+
 SWEEP_FROM = 8  # dimensions
 SWEEP_GAIN = 5  # a block costs the sweep about this many times less than it costs the tree
+SWEEP_OVERHEAD = 8  # what it spends on each query besides, in the tree's blocks
+SWEEP_TRIALS = 5  # queries
+# The sweep pays only if its shortlist is a small share of the points: they must be this many times k.
+SWEEP_SHARE_WITH_LADDER, SWEEP_SHARE = 16, 256
 
 UNBOUNDED = np.array([units.UNBOUNDED])
 
@@ -43,14 +56,9 @@ class Wanted(NamedTuple):
     """What a nearest-neighbour search is to return."""
 
     bounds: Floats  # (1,) or (m,) the largest measure that counts
-    unit: float  # of the distances; units.SAME for the measures themselves
+    unit: Unit  # of the distances; MEASURE for the measures themselves
     offsets: Ints | None = None  # (m + 1,) to give each query its own k; otherwise each gets Search.k
-    after: tuple[float, float] = FROM_THE_START  # only hits behind this (measure, row)
-
-
-def _scratch(k: int) -> tuple[Floats, Ints]:
-    room = room_for(k)
-    return np.empty(STACK_SIZE + FLOATS_SIZE + 4 * room), np.empty(INTS_SIZE + room, np.int64)
+    after: tuple[float, float] = NO_PAGE  # only hits behind this (measure, row)
 
 
 def _by_query(turns: Array | None, threads: int | None, *by_turn: Array) -> list[Array]:
@@ -64,13 +72,13 @@ def _by_query(turns: Array | None, threads: int | None, *by_turn: Array) -> list
             found, ordered = (array.view(np.int64).reshape(len(turns), -1) for array in pair)
             restore_order(found, turns, ordered, start, stop)
 
-    for_spans(restore, len(turns), threads, 2**13)
+    for_spans(restore, len(turns), threads, FIRST_COPIES)
     return by_query
 
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.scratch = _scratch(FEW_NEIGHBOURS)
+        self.scratch = new_scratch(FEW_NEIGHBOURS)
 
 
 _FEW = _PerThread()
@@ -88,7 +96,7 @@ class TreeSearch:
         self._tree = store.tree
         # How many queries are too few to gain from sorting, threads or the sweep.
         self.few = ORDER_FROM - 1 if space.tree_dimensions < SWEEP_FROM else sweep.GROUP - 1
-        filters = max(2, min(1024, FILTER_CACHE_BYTES // (3 * self.shape.blocks)))
+        filters = max(2, min(FILTER_CACHE_ENTRIES, FILTER_CACHE_BYTES // (FILTER_BLOCK_BYTES * self.shape.blocks)))
         self._select = lru_cache(filters)(partial(select, store))
 
     @property
@@ -105,17 +113,17 @@ class TreeSearch:
         else:
             total, k = int(offsets[-1]), int(np.diff(offsets).max(initial=1))
         answers = Answers(np.empty(total), np.empty(total, np.int64), offsets, search.k, k, wanted.after, wanted.unit)
-        tree, metric = self._filtered(search), self.metric(search.p)
+        tree, norm = self._filtered(search), self.norm(search.p)
         queries = self._queries(points, wanted.bounds, search)
 
         def answer(start: int, stop: int, patience: int = ENDLESS) -> int:
-            scanned = find_nearest(tree, metric, queries, answers, start, stop, patience, *_scratch(k))
+            scanned = find_nearest(tree, norm, queries, answers, start, stop, patience, *new_scratch(k))
             if scanned < 0:
                 self._explain(scanned, points)
             return scanned
 
         with self._advice(count, search):
-            may_sweep = search.algorithm == "auto" and metric is _EUCLIDEAN and wanted.offsets is None
+            may_sweep = search.algorithm == "auto" and norm is _EUCLIDEAN and wanted.offsets is None
             sweeps = may_sweep and self._boxes_fail(answer, count, k)
             queries, turns = self._in_tree_order(queries, search.threads)
             # Scattered short answers would have the threads fight over cache lines.
@@ -133,8 +141,11 @@ class TreeSearch:
         """`nearest` as (m, k), for a few Euclidean queries without options: most of their time is Python's."""
         count = len(points)
         distances, records = np.empty((count, k)), np.empty((count, k), np.int64)
-        queries = points, UNBOUNDED, _NO_INTS, False, ROOT, True
-        answers = distances.ravel(), records.ravel(), _NO_INTS, k, k, FROM_THE_START, units.ROOT
+        # Plain tuples for Queries and Answers, as making those would add a sixth to the time.
+        visits, by_turn, home, unchecked = _NO_INTS, False, FROM_ROOT, True
+        queries = points, UNBOUNDED, visits, by_turn, home, unchecked
+        offsets, width = _NO_INTS, k
+        answers = distances.ravel(), records.ravel(), offsets, width, k, NO_PAGE, ROOT_OF_MEASURE
         scanned = self._find_few(self._tree, _EUCLIDEAN, queries, answers, 0, count, ENDLESS, *_FEW.scratch)
         if scanned < 0:
             self._explain(scanned, points)
@@ -142,17 +153,17 @@ class TreeSearch:
 
     @cached_property
     def _find_few(self) -> Callable[..., int]:
-        return compiled_for(find_nearest, self._tree, _EUCLIDEAN, *self._one_query(), 0, 0, 0, *_scratch(1))
+        return compiled_for(find_nearest, self._tree, _EUCLIDEAN, *self._one_query(), 0, 0, 0, *new_scratch(1))
 
     def _one_query(self) -> tuple[Queries, Answers]:
-        queries = self._queries(np.ones((1, self._tree.dimensions)), UNBOUNDED, Search(1, 2.0))
-        return queries, Answers(np.empty(1), np.empty(1, np.int64), _NO_INTS, 1, 1, FROM_THE_START, units.ROOT)
+        queries = self._queries(np.ones((1, self._tree.dimensions)), UNBOUNDED, Search())
+        return queries, Answers(np.empty(1), np.empty(1, np.int64), _NO_INTS, 1, 1, NO_PAGE, ROOT_OF_MEASURE)
 
     def count(self, points: Floats, bounds: Floats, search: Search) -> Ints:
-        tree, metric, counts = self._filtered(search), self.metric(search.p), np.zeros(len(points), np.int64)
+        tree, norm, counts = self._filtered(search), self.norm(search.p), np.zeros(len(points), np.int64)
 
         def tally(start: int, stop: int) -> None:
-            if count_within(tree, metric, queries, counts, _NO_INTS, (0, 0), start, stop, np.empty(STACK_SIZE)) < 0:
+            if count_within(tree, norm, queries, counts, _NO_INTS, (0, 0), start, stop, new_stack()) < 0:
                 self._explain(OUT_OF_RANGE, points)
 
         with self._advice(len(points), search):
@@ -162,23 +173,23 @@ class TreeSearch:
 
     def in_box(self, low: Floats, high: Floats, search: Search, window: tuple[int, int], most: int) -> tuple[int, Ints]:
         """How many of a window of records lie in a box and, unless more than `most` do, those records."""
-        metric = Minkowski(np.inf, np.full(len(low), np.inf), len(low), 1.0)
+        norm = Minkowski(p=np.inf, periods=np.full(len(low), np.inf), corner=len(low), spread=1.0)
         queries = self._queries(np.concatenate([low, high])[None], np.zeros(1), search)._replace(unchecked=False)
         found, listed = np.zeros(1, np.int64), np.empty(min(most, window[1] - window[0]), np.int64)
-        count_within(self._filtered(search), metric, queries, found, listed, window, 0, 1, np.empty(STACK_SIZE))
+        count_within(self._filtered(search), norm, queries, found, listed, window, 0, 1, new_stack())
         return int(found[0]), listed[: found[0]]
 
     def warm(self) -> None:
         """Compile what only some queries reach, by searching no points."""
         nowhere = np.full(self._tree.dimensions, np.inf)
-        self.in_box(nowhere, -nowhere, Search(1, 2.0), (0, 1), 1)
+        self.in_box(nowhere, -nowhere, Search(), (0, 1), 1)
         if self._tree.dimensions >= SWEEP_FROM:
             nothing = self._tree._replace(passing=np.zeros(self.shape.blocks, np.uint16))
             run_sweep(nothing, self.extent, *self._one_query(), 1)
 
     def _explain(self, failure: int, points: Floats) -> None:
         if failure == OUT_OF_RANGE:
-            checks.coordinate_values(points, "query")
+            check_coordinates(points, "query")
         raise self.store.damaged("/rows holds a row that does not exist")
 
     def _filtered(self, search: Search) -> Tree:
@@ -187,44 +198,44 @@ class TreeSearch:
         passing, live = self._select(search.where)
         return self._tree._replace(passing=passing, live=live)
 
-    def metric(self, p: float) -> Metric:
+    def norm(self, p: float) -> Norm:
         if p == 2 and not self._wraps:
             return _EUCLIDEAN
-        return Minkowski(p, self._periods, 0, len(self._periods) ** (1 / p))
+        return Minkowski(p, self._periods, corner=0, spread=len(self._periods) ** (1 / p))
 
     def _queries(self, points: Floats, bounds: Floats, search: Search) -> Queries:
         points = points.view()
         points.setflags(write=False)  # else read-only queries would compile kernels of their own
-        home = EVERYWHERE if search.algorithm == "brute" else ROOT
-        return Queries(points, bounds, _NO_INTS, False, home, self._plain)
+        home = SCAN_ALL if search.algorithm == "brute" else FROM_ROOT
+        return Queries(points, bounds, visits=_NO_INTS, by_turn=False, home=home, unchecked=self._plain)
 
     def _advice(self, count: int, search: Search) -> AbstractContextManager[None]:
-        dense = search.algorithm == "brute" or (count >= ORDER_FROM and count * 4096 >= self.shape.points)
+        dense = search.algorithm == "brute" or (count >= ORDER_FROM and count * DENSE_BATCH >= self.shape.points)
         return self.store.reading_ahead() if dense and self.store.file else nullcontext()
 
     def _first_span(self, k: int, search: Search) -> int:
-        return 1 if search.algorithm == "brute" else max(1, min(128, 4096 // k, 2048 >> self._tree.dimensions // 2))
+        if search.algorithm == "brute":
+            return 1
+        in_these_dimensions = FIRST_EASY_QUERIES // 2 ** (self._tree.dimensions // 2)
+        return max(1, min(FIRST_QUERIES, FIRST_NEIGHBOURS // k, in_these_dimensions))
 
     def _in_tree_order(self, queries: Queries, threads: int | None) -> tuple[Queries, Array | None]:
         """With each query's turn, unless the order stays as given."""
         count, leaves = len(queries.points), self.shape.leaves
-        if count < ORDER_FROM or queries.home == EVERYWHERE:
+        if count < ORDER_FROM or queries.home == SCAN_ALL:
             return queries, None
         homes, visits = np.empty(count, np.uint32), np.empty(count, np.int64)
         splits = self.store.arrays["nodes/split_dim"], self.store.arrays["nodes/split_value"]
-        for_spans(partial(find_homes, *splits, leaves, queries.points, homes), count, threads, 2048)
-        shift = max(0, self.shape.depth - min(count.bit_length() - 1, 16))
+        for_spans(partial(find_homes, *splits, leaves, queries.points, homes), count, threads, FIRST_HOMES)
+        shift = max(0, self.shape.depth - min(count.bit_length() - 1, ORDER_BITS))
         sort_by_home(homes, shift, np.zeros((leaves >> shift) + 2, np.uint32), visits)
         return queries._replace(visits=visits), homes
 
     def _boxes_fail(self, answer: Callable[[int, int, int], int], count: int, k: int) -> bool:
         """Try the tree on a few queries, giving up on each where the sweep would have been done."""
-        if (
-            self._tree.dimensions < SWEEP_FROM
-            or count < sweep.GROUP
-            or k * (16 if k <= LADDER else 256) > self.shape.points
-        ):
+        share = SWEEP_SHARE_WITH_LADDER if k <= LADDER_K else SWEEP_SHARE
+        if self._tree.dimensions < SWEEP_FROM or count < sweep.GROUP or k * share > self.shape.points:
             return False
-        trials = range(0, count, count // min(5, count // 4))
-        even = self.shape.blocks // SWEEP_GAIN + 8
-        return sum(answer(trial, trial + 1, 2 * even) for trial in trials) > even * len(trials)
+        trials = range(0, count, count // min(SWEEP_TRIALS, count // 4))
+        break_even = self.shape.blocks // SWEEP_GAIN + SWEEP_OVERHEAD
+        return sum(answer(trial, trial + 1, 2 * break_even) for trial in trials) > break_even * len(trials)

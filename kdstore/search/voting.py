@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.kernels.vote import RANK_BITS, average, count_votes
 
 

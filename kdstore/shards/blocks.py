@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from kdstore.arrays import Array, Ints
-from kdstore.atomic import storage_errors
-from kdstore.column import Column
-from kdstore.source import Batch
+from kdstore.base.arrays import Array, Ints
+from kdstore.base.atomic import storage_errors
+from kdstore.base.column import Column
+from kdstore.interface.source import Batch
 
 
 class Block(NamedTuple):

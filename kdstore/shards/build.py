@@ -11,28 +11,30 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kdstore import checks
-from kdstore.arrays import offsets_of
-from kdstore.building.pipeline import Recipe, build_store, check_filled
+from kdstore.base.arrays import offsets_of
+from kdstore.base.column import Column
+from kdstore.base.limits import MAX_FILE_POINTS, MAX_SHARDS
+from kdstore.base.progress import Meter, Progress
+from kdstore.building.pipeline import build_store, check_filled
+from kdstore.building.recipe import Recipe
 from kdstore.building.slots import slot_bytes
-from kdstore.column import Column
 from kdstore.errors import LimitError, StorageError
-from kdstore.limits import MAX_FILE_POINTS, MAX_SHARDS
-from kdstore.progress import Meter, Progress
+from kdstore.interface import checks
+from kdstore.interface.source import Batch, Source
 from kdstore.shards.blocks import Block, as_table, fresh_path, new_block_file, read_block
 from kdstore.shards.classes import ShardClasses
 from kdstore.shards.cuts import Cuts, choose_cuts
-from kdstore.shards.executors import Executor, executor_for
+from kdstore.shards.executor import Executor
 from kdstore.shards.folder import Draft, new_draft
 from kdstore.shards.index import ShardSet
 from kdstore.shards.manifest import Manifest
 from kdstore.shards.places import write_places
+from kdstore.shards.scheduling import executor_for
 from kdstore.shards.shard import Shard
-from kdstore.shards.staging import Part, Settle, stage
-from kdstore.source import Batch, Source
+from kdstore.shards.staging import Portion, stage
 from kdstore.storage.disk import require_space
 
-MIN_PART_BYTES, MAX_PART_BYTES = 2**16, 2**25
+MIN_PORTION_BYTES, MAX_PORTION_BYTES = 2**16, 2**25
 
 
 def build_set(
@@ -53,7 +55,7 @@ def build_set(
             next(executor.each([partial(_check_shared, draft.scratch)]))
             recipe = replace(recipe, threads=executor.threads(recipe.threads))
             plan = _Plan(recipe, draft.scratch, executor.memory(memory))
-            manifest = _Build(source, plan, executor, progress).run(shards, draft)
+            manifest = _SetBuild(source, plan, executor, progress).run(shards, draft)
             index = ShardSet(draft.folder, manifest, executor)  # first, as a racing build may replace it at once
             draft.publish(manifest)
         failure.pop_all()
@@ -69,7 +71,7 @@ class _Plan:
     memory: int
 
 
-class _Cell(Source):
+class _ShardRows(Source):
     """The rows that were routed to one shard."""
 
     def __init__(self, whole: Source, blocks: list[Block]) -> None:
@@ -81,14 +83,14 @@ class _Cell(Source):
         return (read_block(block, self.dtype) for block in self._blocks)
 
 
-class _Build:
+class _SetBuild:
     def __init__(self, source: Source, plan: _Plan, executor: Executor, progress: Progress | None) -> None:
         self.source, self.plan, self.executor, self.progress = source, plan, executor, progress
 
     def run(self, count: int, draft: Draft) -> Manifest:
         cells = self._cells(count)
         meter, shards = Meter(self.progress, "building", sum(map(_points, cells))), []
-        tasks = (partial(_build_cell, _Cell(self.source, blocks), self.plan) for blocks in cells)
+        tasks = (partial(_build_cell, _ShardRows(self.source, blocks), self.plan) for blocks in cells)
         for shard, blocks in zip(self.executor.each(tasks), cells, strict=True):
             shards.append(shard)
             meter.advance(_points(blocks))
@@ -104,25 +106,25 @@ class _Build:
         source, plan, space = self.source, self.plan, self.plan.recipe.space
         # The routed rows and the shards lie side by side for a while.
         require_space(plan.scratch.parent, 2 * (source.expected_rows or 0) * slot_bytes(space.dimensions, source.dtype))
-        part_bytes = min(max(plan.memory // 16, MIN_PART_BYTES), MAX_PART_BYTES)
+        portion_bytes = min(max(plan.memory // 16, MIN_PORTION_BYTES), MAX_PORTION_BYTES)
         reading = Meter(self.progress, "reading", source.expected_rows)
-        staged = stage(source, space, plan.scratch, part_bytes, self.executor, reading)
-        total = sum(part.points for part in staged.parts)
+        staged = stage(source, space, plan.scratch, portion_bytes, self.executor, reading)
+        total = sum(portion.points for portion in staged.portions)
         check_filled(total)
         if total > 0.9 * MAX_FILE_POINTS * count:
             raise LimitError(f"{total:,} points need at least {int(total / 0.9 / MAX_FILE_POINTS) + 1} shards")
-        space = space.fitted(staged.statistics) if staged.statistics else space
+        space = staged.statistics.fit(space) if staged.statistics else space
         self.plan = plan = replace(plan, recipe=replace(plan.recipe, space=space))
-        cuts = choose_cuts(staged.parts, min(count, total), space, source.dtype, self.executor)
+        cuts = choose_cuts(staged.portions, min(count, total), space, source.dtype, self.executor)
 
-        route = partial(_route, cuts, staged.settle or source.settle, source.dtype, plan)
-        executor = self.executor if staged.settle else Executor()
+        route = partial(_route, cuts, source, plan)
+        executor = self.executor if staged.by_workers else Executor()
         meter, cells = Meter(self.progress, "routing", total), [list[Block]() for _ in cuts.axes]
-        for routed in executor.each(partial(route, part) for part in staged.parts):
+        for routed in executor.each(partial(route, portion) for portion in staged.portions):
             for number, block in routed.items():
                 cells[number].append(block)
             meter.advance(_points(routed.values()))
-        for path in {part.blocks[0].path for part in staged.parts}:
+        for path in {portion.blocks[0].path for portion in staged.portions}:
             path.unlink()
         return [blocks for blocks in cells if blocks]
 
@@ -136,15 +138,16 @@ def _check_shared(scratch: Path) -> None:
         raise StorageError(f"a worker cannot see {scratch.parent}; choose a folder that all machines have at that path")
 
 
-def _route(cuts: Cuts, settle: Settle, dtype: str, plan: _Plan, part: Part) -> dict[int, Block]:
+def _route(cuts: Cuts, source: Source, plan: _Plan, portion: Portion) -> dict[int, Block]:
     tables, numbers = [], []
-    for block in part.blocks:
-        batch, space = read_block(block, dtype), plan.recipe.space
+    for block in portion.blocks:
+        batch, space = read_block(block, source.dtype), plan.recipe.space
         assert batch.rows is not None
-        rows = batch.rows + part.first_row
+        rows = batch.rows + portion.first_row
         mapped = batch.points.astype(np.float64, copy=False) if space.plain else space.to_tree(batch.points, "point")
         numbers.append(cuts.cells_of(mapped, rows))
-        tables.append(as_table(batch.points, rows, {name: settle(name, cells) for name, cells in batch.cells.items()}))
+        settled = {name: source.settle(name, cells) for name, cells in batch.cells.items()}
+        tables.append(as_table(batch.points, rows, settled))
     cells, table = np.concatenate(numbers), pa.concat_tables(tables).combine_chunks()
     table = table.take(Column("int", np.argsort(cells, kind="stable")).to_arrow())
     ends = offsets_of(np.bincount(cells))
@@ -157,7 +160,7 @@ def _build_file(source: Source, recipe: Recipe, plan: _Plan) -> Shard:
     return Shard(path, build_store(source, recipe, path, plan.memory).header.info.version)
 
 
-def _build_cell(cell: _Cell, plan: _Plan) -> Shard:
+def _build_cell(cell: _ShardRows, plan: _Plan) -> Shard:
     return _build_file(cell, replace(plan.recipe, shard=True), plan)
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kdstore.arrays import Ints, offsets_of, spans
+from kdstore.base.arrays import Ints, offsets_of, spans
+from kdstore.interface.source import Batch, Source
 from kdstore.shards.shard import Shard
-from kdstore.source import Batch, Source
 
 CHUNK = 2**16
 

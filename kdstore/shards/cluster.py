@@ -14,10 +14,10 @@ import psutil
 from distributed import Client, KilledWorker, NannyPlugin, WorkerPlugin, get_worker
 from distributed.client import ClosedClientError
 
+from kdstore.base.threads import usable_cores
 from kdstore.building.budget import memory_bytes
 from kdstore.errors import KdstoreError, UnavailableError, UsageError
-from kdstore.shards.executors import Executor, Result
-from kdstore.threads import usable_cores
+from kdstore.shards.executor import Executor, Result
 
 PATIENCE = 30  # seconds that a cluster may be without any worker
 AHEAD = 8  # tasks for each worker thread that are submitted before their results are taken

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints, offsets_of
+from kdstore.base.arrays import Array, Floats, Ints, offsets_of
+from kdstore.kernels.routing import find_cells
 from kdstore.shards.blocks import read_block
-from kdstore.shards.executors import Executor
-from kdstore.shards.kernels import find_cells
+from kdstore.shards.executor import Executor
 from kdstore.shards.shard import writable
-from kdstore.shards.staging import Part
-from kdstore.space import Space
+from kdstore.shards.staging import Portion
+from kdstore.spaces.space import Space
 
 SAMPLE_PER_SHARD = 4096  # so sizes differ by about 2%
 MAX_SAMPLE_VALUES = 2**22
@@ -34,13 +34,13 @@ class Cuts(NamedTuple):
         return cells
 
 
-def choose_cuts(parts: list[Part], shards: int, space: Space, dtype: str, executor: Executor) -> Cuts:
+def choose_cuts(portions: list[Portion], shards: int, space: Space, dtype: str, executor: Executor) -> Cuts:
     """There must be at least as many points as shards; each cell then has one."""
-    starts = offsets_of(np.array([part.points for part in parts]))
+    starts = offsets_of(np.array([portion.points for portion in portions]))
     size = min(starts[-1], SAMPLE_PER_SHARD * shards, MAX_SAMPLE_VALUES // space.tree_dimensions)
     strata = np.linspace(0, starts[-1], size + 1).astype(np.int64)
     picks = np.random.default_rng(0).integers(strata[:-1], strata[1:])
-    tasks = (partial(_sample, parts[number], own, dtype) for number, own in _shared_out(picks, starts))
+    tasks = (partial(_sample, portions[number], own, dtype) for number, own in _shared_out(picks, starts))
     given, rows = map(np.concatenate, zip(*executor.each(tasks), strict=True))
     points = space.to_tree(given, "point")
     cuts = Cuts(np.zeros(shards, np.int64), np.zeros(shards), np.zeros(shards, np.int64))
@@ -66,11 +66,11 @@ def _shared_out(picks: Ints, starts: Ints) -> Iterator[tuple[int, Ints]]:
             yield number, own - starts[number]
 
 
-def _sample(part: Part, picks: Ints, dtype: str) -> tuple[Array, Ints]:
+def _sample(portion: Portion, picks: Ints, dtype: str) -> tuple[Array, Ints]:
     points, rows = [], []
-    for number, own in _shared_out(picks, offsets_of(np.array([block.points for block in part.blocks]))):
-        batch = read_block(part.blocks[number], dtype, sparsely=True)
+    for number, own in _shared_out(picks, offsets_of(np.array([block.points for block in portion.blocks]))):
+        batch = read_block(portion.blocks[number], dtype, sparsely=True)
         assert batch.rows is not None
         points.append(batch.points[own])
-        rows.append(batch.rows[own] + part.first_row)
+        rows.append(batch.rows[own] + portion.first_row)
     return np.concatenate(points), np.concatenate(rows)

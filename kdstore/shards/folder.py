@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from kdstore.atomic import publish, storage_errors, sync_folder
+from kdstore.base.atomic import publish, storage_errors, sync_folder
 from kdstore.errors import DamagedIndexError, NotAnIndexError, StorageError
 from kdstore.shards.manifest import BUILD, NAME, Manifest, read_manifest
 

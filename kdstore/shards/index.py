@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints, offsets_of, spans
-from kdstore.column import Column
-from kdstore.errors import StorageError, UsageError, VersionError
-from kdstore.filters import Condition
-from kdstore.index import Search
+from kdstore.base.arrays import Array, Floats, Ints, offsets_of, spans
+from kdstore.base.column import Column
+from kdstore.base.limits import PIECE_HITS
+from kdstore.base.progress import Progress
+from kdstore.errors import StorageError, UsageError
+from kdstore.interface.search import Search
 from kdstore.kernels.cells import gather_text
-from kdstore.limits import PIECE_HITS
-from kdstore.progress import Progress
-from kdstore.search.local import LocalIndex
+from kdstore.search.local import LocalIndex, expect_version
 from kdstore.search.tree import Wanted
 from kdstore.shards.classes import class_starts
-from kdstore.shards.executors import Executor, executor_for
+from kdstore.shards.executor import Executor
 from kdstore.shards.folder import hold
 from kdstore.shards.manifest import Manifest, read_manifest
 from kdstore.shards.places import Places
 from kdstore.shards.router import Router
+from kdstore.shards.scheduling import executor_for
 from kdstore.shards.shard import Shard, open_member
 from kdstore.storage.verify import check_checksums, check_structure
 
@@ -144,11 +144,11 @@ class ShardSet(LocalIndex):
             picks[own], taken = np.arange(taken, taken + len(own)), taken + len(own)
         return {name: _gathered([piece[name] for piece in pieces], picks, name in self._nullable) for name in names}
 
-    def _box_pieces(self, low: Floats, high: Floats, where: tuple[Condition, ...], piece_hits: int) -> Iterator[Ints]:
+    def answer_box(self, low: Floats, high: Floats, search: Search, piece_hits: int) -> Iterator[Ints]:
         (start, end), boxes = self.space.cover(low, high), self.files.router.boxes
         numbers = np.flatnonzero(((boxes[:, 0] <= end) & (boxes[:, 1] >= start)).all(axis=1))
         size = min(max(piece_hits, PIECE_HITS), BOX_ROWS // max(len(numbers), 1))
-        for rows in _merged([self.files.shards[n].index._box_pieces(low, high, where, size) for n in numbers]):
+        for rows in _merged([self.files.shards[n].index.answer_box(low, high, search, size) for n in numbers]):
             yield from (rows[first:stop] for first, stop in spans(len(rows), piece_hits))
 
 
@@ -200,7 +200,4 @@ def open_set(path: str | os.PathLike[str], scheduler: Any = None) -> ShardSet:
 
 
 def _open_version(folder: Path, version: str) -> ShardSet:
-    index = open_set(folder)
-    if index.version != version:
-        raise VersionError(f"{folder} is now version {index.version}, not {version}; open it again")
-    return index
+    return expect_version(open_set(folder), version, folder)

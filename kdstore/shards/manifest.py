@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from kdstore.atomic import storage_errors
+from kdstore.base.atomic import storage_errors
 from kdstore.errors import DamagedIndexError, NewerFormatError, NotAnIndexError
 from kdstore.storage.layout import new_checksum
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.arrays import Array, Ints, offsets_of, spans
-from kdstore.atomic import storage_errors
+from kdstore.base.arrays import Array, Ints, offsets_of, spans
+from kdstore.base.atomic import storage_errors
+from kdstore.base.progress import Meter, Progress
 from kdstore.errors import DamagedIndexError
-from kdstore.progress import Meter, Progress
 from kdstore.shards.shard import Shard
 from kdstore.storage.disk import read_into
 from kdstore.storage.store import MappedFile

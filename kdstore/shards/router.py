@@ -7,17 +7,18 @@ from itertools import tee
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Array, Floats, Ints, offsets_of, spans
-from kdstore.index import Search
+from kdstore.base.arrays import Array, Floats, Ints, offsets_of, spans
+from kdstore.base.shape import FAN, ceil_div
+from kdstore.base.threads import for_spans
+from kdstore.interface.search import Search
 from kdstore.kernels import units
 from kdstore.kernels.batch import all_in_range
+from kdstore.kernels.routing import Extents, Lists, mark_homes, mark_reached, merge_hits, place_hits
 from kdstore.search.tree import Wanted
-from kdstore.shape import FAN, groups
-from kdstore.shards.executors import Executor
-from kdstore.shards.kernels import Extents, Lists, mark_homes, mark_reached, merge_hits, place_hits
+from kdstore.shards.executor import Executor
 from kdstore.shards.shard import Shard, writable
-from kdstore.threads import for_spans
+from kdstore.spaces.ranges import check_coordinates
+from kdstore.spaces.units import MEASURE
 
 MASK_BYTES = 2**26  # for the queries that are routed together
 # The most coordinates or hits in one visit. A message holds few, so that a big batch keeps every worker busy.
@@ -33,7 +34,7 @@ class Router:
         self.visits = 0  # (query, shard) pairs so far; only a statistic, which concurrent callers may undercount
         self.boxes = np.array([shard.index.tree.extent for shard in shards])  # (shards, 2, axes)
         self._missing = shards[0].index.row_count
-        self._groups = groups(len(shards), FAN)
+        self._groups = ceil_div(len(shards), FAN)
         padded = np.resize(self.boxes, (self._groups, FAN, *self.boxes.shape[1:]))
         self._extents = Extents(
             padded.transpose(0, 3, 2, 1).flatten(),
@@ -83,7 +84,7 @@ class Router:
         """(start, stop, points, a bound each)."""
         points = writable(points)
         if self.shards[0].index.space.plain and not all_in_range(points):
-            checks.coordinate_values(points, "query")
+            check_coordinates(points, "query")
         for start, stop in spans(len(points), MASK_BYTES // self._groups):
             yield (
                 start,
@@ -94,8 +95,8 @@ class Router:
 
     def _seek(self, points: Floats, bounds: Floats, search: Search, after: tuple[float, float], into: Lists) -> None:
         masks, last_rows = np.zeros((self._groups, len(points)), np.uint8), np.full(len(points), self._missing)
-        metric = self.shards[0].index.tree.metric(search.p)
-        for_spans(partial(mark_homes, self._extents, metric, points, masks), len(points), search.threads, FIRST_SPAN)
+        norm = self.shards[0].index.tree.norm(search.p)
+        for_spans(partial(mark_homes, self._extents, norm, points, masks), len(points), search.threads, FIRST_SPAN)
         ask = partial(self._ask, points, bounds, masks, search, after, into)
         for found, queries in ask():
             place = partial(place_hits, found, queries, into, self._missing, bounds, last_rows)
@@ -112,12 +113,14 @@ class Router:
         threads, asked = self.executor.threads(search.threads), deque[tuple[Ints, Ints, int]]()
 
         def tasks() -> Iterator[tuple[int, Callable[[], tuple[Floats, Ints]]]]:
-            for number, queries in self._visits(masks, search.k if sizes is None else groups(sizes.sum(), len(sizes))):
+            for number, queries in self._visits(
+                masks, search.k if sizes is None else ceil_div(sizes.sum(), len(sizes))
+            ):
                 shard = self.shards[number]
                 offsets = None if sizes is None else offsets_of(np.minimum(sizes[queries], len(shard.index)))
                 own = search._replace(k=min(search.k, len(shard.index)), threads=threads)
                 asked.append((queries, _NO_INTS if offsets is None else offsets, own.k))
-                wanted = Wanted(bounds.take(queries), units.SAME, offsets, after)
+                wanted = Wanted(bounds.take(queries), MEASURE, offsets, after)
                 yield number, partial(shard.seek, points.take(queries, axis=0), own, wanted)
 
         for measures, rows in self.executor.run(tasks()) if masks.any() else ():
@@ -128,8 +131,8 @@ class Router:
         if search.algorithm == "brute":  # which is there to check the boxes, so must not trust them
             masks ^= self._extents.lanes.astype(np.uint8)[:, None]
             return
-        metric = self.shards[0].index.tree.metric(search.p)
-        mark = partial(mark_reached, self._extents, metric, points, bounds, last_rows, masks)
+        norm = self.shards[0].index.tree.norm(search.p)
+        mark = partial(mark_reached, self._extents, norm, points, bounds, last_rows, masks)
         for_spans(mark, len(points), search.threads, FIRST_SPAN)
 
     def _visits(self, masks: Array, hits_each: int) -> Iterator[tuple[int, Ints]]:
@@ -139,5 +142,5 @@ class Router:
         for number in np.unpackbits(np.bitwise_or.reduce(masks, axis=1), bitorder="little").nonzero()[0].tolist():
             (queries,) = (masks[number // FAN] & (1 << number % FAN)).astype(bool).nonzero()
             self.visits += len(queries)
-            for start, stop in spans(len(queries), groups(len(queries), groups(len(queries), most))):
+            for start, stop in spans(len(queries), ceil_div(len(queries), ceil_div(len(queries), most))):
                 yield number, queries[start:stop]

@@ -6,22 +6,22 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.arrays import Array, Floats, Ints
-from kdstore.errors import DamagedIndexError
-from kdstore.index import Search
-from kdstore.search.single import TreeIndex
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.errors import DamagedIndexError, VersionError
+from kdstore.interface.search import Search
+from kdstore.search.single import TreeIndex, open_version
 from kdstore.search.tree import Wanted
-from kdstore.storage.reader import open_store
 
 _on_this_worker: dict[Path, TreeIndex] = {}
 _lock = threading.Lock()
 
 
 def open_member(path: Path, version: str) -> TreeIndex:
-    index = TreeIndex(open_store(path))
-    if index.version != version:
-        raise DamagedIndexError(f"{path} is not the file that its manifest lists; restore it, or build the set again")
-    return index
+    try:
+        return open_version(path, version)
+    except VersionError:
+        fix = "restore it, or build the set again"
+        raise DamagedIndexError(f"{path} is not the file that its manifest lists; {fix}") from None
 
 
 class Shard:

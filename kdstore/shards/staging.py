@@ -3,29 +3,26 @@
 Only after it are the things known that all shards must agree on: row numbers, column types and scaling.
 """
 
-from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.arrays import spans
+from kdstore.base.arrays import spans
+from kdstore.base.progress import Meter
 from kdstore.building.pipeline import check_points
+from kdstore.building.statistics import Statistics
+from kdstore.interface.source import Source
 from kdstore.kernels.batch import all_in_range
-from kdstore.progress import Meter
 from kdstore.shards.blocks import Block, as_table, new_block_file
-from kdstore.shards.executors import Executor
-from kdstore.source import Source
-from kdstore.space import Space, Statistics
-from kdstore.tables.formats import locate
-from kdstore.tables.source import TableSource
-
-Settle = Callable[[str, Any], Any]
+from kdstore.shards.executor import Executor
+from kdstore.spaces.space import Space
 
 
-class Part(NamedTuple):
+class Portion(NamedTuple):
     """As much of the input as one task routes."""
 
     blocks: list[Block]
@@ -38,77 +35,55 @@ class Part(NamedTuple):
 
 @dataclass
 class Staged:
-    parts: list[Part]
+    portions: list[Portion]
     statistics: Statistics | None
-    settle: Settle | None = None  # where it can be sent to a worker
+    by_workers: bool = False  # then the source can be sent to a worker too
 
 
-def stage(source: Source, space: Space, scratch: Path, part_bytes: int, executor: Executor, meter: Meter) -> Staged:
-    """Workers read a file each. A pipe, or data in the caller's memory, can only be read by the caller."""
-    if not (executor.remote and isinstance(source, TableSource) and all(map(_is_shared, source.inputs))):
-        return _stage(source, space, scratch, part_bytes, meter)
-    source.resources.close()
-    whole = Staged([], Statistics(space.dimensions) if space.scale else None, partial(_settle, source.typings))
-    files = (
-        partial(_OneFile, [Path(item).absolute()], source.options, source.roles, source.skipped is not None)
-        for item in source.inputs
-    )
-    for staged, row_count, typings, skipped in executor.each(
-        partial(_stage_file, file, source.dtype, space, scratch, part_bytes) for file in files
-    ):
-        whole.parts += [part._replace(first_row=source.row_count) for part in staged.parts]
-        source.row_count += row_count
-        if whole.statistics:
+def stage(source: Source, space: Space, scratch: Path, portion_bytes: int, executor: Executor, meter: Meter) -> Staged:
+    """Workers read a piece each, where the source can be split."""
+    pieces = source.split() if executor.remote else ()
+    if not pieces:
+        return _stage(source, space, scratch, portion_bytes, meter)
+    whole, read, first_row = Staged([], _new_statistics(space), by_workers=True), [], 0
+    for piece, staged in executor.each(partial(_stage_piece, piece, space, scratch, portion_bytes) for piece in pieces):
+        whole.portions += [portion._replace(first_row=first_row) for portion in staged.portions]
+        if whole.statistics and staged.statistics:
             whole.statistics.merge(staged.statistics)
-        if source.skipped:
-            source.skipped.count += skipped.count
-            source.skipped.first = source.skipped.first or skipped.first
-        for name, typing in typings.items():
-            source.typings[name].merge(typing)
-        meter.advance(sum(part.points for part in staged.parts))
-    source.check_skipped()
+        read.append(piece)
+        first_row += piece.row_count
+        meter.advance(sum(portion.points for portion in staged.portions))
+    source.merge(read)
     return whole
 
 
-class _OneFile(TableSource):
-    def check_skipped(self) -> None:
-        """Another file may have good rows."""
+def _new_statistics(space: Space) -> Statistics | None:
+    return Statistics(space.dimensions) if space.scale else None
 
 
-def _is_shared(item: Any) -> bool:
-    path, _ = locate(item)
-    return path is not None and path.is_file() and not str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+def _stage_piece(piece: Source, space: Space, scratch: Path, portion_bytes: int) -> tuple[Source, Staged]:
+    piece = deepcopy(piece)  # a task may run twice, and a source is read once
+    return piece, _stage(piece, space, scratch, portion_bytes, Meter(None, "", None))
 
 
-def _settle(typings: dict[str, Any], name: str, cells: Any) -> Any:
-    return typings[name].settle(cells)
-
-
-def _stage_file(file: Callable[[], TableSource], dtype: str, space: Space, scratch: Path, part_bytes: int) -> Any:
-    source = file()
-    source.dtype = dtype
-    staged = _stage(source, space, scratch, part_bytes, Meter(None, "", None))
-    return staged, source.row_count, source.typings, source.skipped
-
-
-def _stage(source: Source, space: Space, scratch: Path, part_bytes: int, meter: Meter) -> Staged:
-    staged, room, next_row = Staged([], Statistics(space.dimensions) if space.scale else None), 0, 0
+def _stage(source: Source, space: Space, scratch: Path, portion_bytes: int, meter: Meter) -> Staged:
+    staged, room, next_row = Staged([], _new_statistics(space)), 0, 0
     with new_block_file(scratch) as file:
         for batch in source.batches():
             if not len(batch.points):
                 continue
             rows = np.arange(next_row, next_row + len(batch.points)) if batch.rows is None else batch.rows
             points, next_row = np.require(batch.points, source.dtype, ["C", "W"]), int(rows[-1]) + 1
-            if space.metric != "minkowski" or not all_in_range(points):
+            if not space.metric.flat or not all_in_range(points):
                 check_points(source, batch.points, rows.__getitem__)
             if staged.statistics:
                 staged.statistics.add(points)
             table = as_table(points, rows, batch.cells)
             row_bytes = table.nbytes / len(table)
-            for start, stop in spans(len(table), max(1, int(part_bytes / row_bytes))):
+            for start, stop in spans(len(table), max(1, int(portion_bytes / row_bytes))):
                 if (room := room - int((stop - start) * row_bytes)) < 0:
-                    staged.parts.append(Part([]))
-                    room = part_bytes - int((stop - start) * row_bytes)
-                staged.parts[-1].blocks.append(file.write(table[start:stop]))
+                    staged.portions.append(Portion([]))
+                    room = portion_bytes - int((stop - start) * row_bytes)
+                staged.portions[-1].blocks.append(file.write(table[start:stop]))
             meter.advance(len(points))
     return staged

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kdstore.arrays import Array
+from kdstore.base.arrays import Array
+from kdstore.base.shape import FAN
 from kdstore.kernels.tree import NO_RECORD
-from kdstore.shape import FAN
 
 
 def enclose(boxes: Array, first_rows: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.arrays import Array
+from kdstore.base.arrays import Array
 from kdstore.errors import StorageError
 
 

@@ -1,17 +1,18 @@
 """Which arrays an index has. The writer and the reader both derive them from the header, here."""
 
 import json
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
-from kdstore.column import DTYPES, Kind
-from kdstore.info import IndexInfo
-from kdstore.shape import BLOCK, FAN, Shape
-from kdstore.space import Space
+from kdstore.base.column import DTYPES, Kind
+from kdstore.base.shape import BLOCK, FAN, Shape
+from kdstore.interface.info import IndexInfo
+from kdstore.spaces.metrics import METRICS
+from kdstore.spaces.space import Space, space_for
 
 FORMAT = b"kdstore"
 FORMAT_VERSION = 1
@@ -97,35 +98,61 @@ class Header:
         return replace(header, info=replace(self.info, version=new_checksum(header.encode()).hexdigest()))
 
     def encode(self) -> bytes:
-        """Standard JSON, which has no infinity: that is written as null."""
-        fields = asdict(self.info)
-        del fields["version"]
-        period = self.info.period
-        fields |= {
-            "p": _or_null(self.info.p),
-            "period": period and [_or_null(size) for size in period],
-            "columns": list(self.info.columns.items()),
+        """The file's /metadata. Every field is listed, so that no change to IndexInfo can change the format."""
+        info = self.info
+        fields = {
+            "points": info.points,
+            "row_count": info.row_count,
+            "coords": info.coords,
+            "dtype": info.dtype,
+            "metric": info.metric,
+            "p": _or_null(info.p),
+            "period": info.period and [_or_null(size) for size in info.period],
+            "scale": info.scale,
             "centre": self.space.centre,
             "width": self.space.width,
+            "split": info.split,
+            "leaf_size": info.leaf_size,
+            "label": info.label,
+            "label_kind": info.label_kind,
+            "class_count": info.class_count,
+            "columns": list(info.columns.items()),
+            "layout": info.layout,
+            "named": info.named,
             "cells": {group: cells._asdict() for group, cells in self.cells.items()},
             "checksums": self.checksums,
+            "shards": 0,
         }
         return json.dumps(fields, allow_nan=False, sort_keys=True).encode()
 
     @classmethod
     def decode(cls, text: bytes) -> "Header":
         fields: dict[str, Any] = json.loads(text)
-        fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
-        centre, width, cells, checksums = (fields.pop(name) for name in ("centre", "width", "cells", "checksums"))
-        fields |= {
-            "p": fields["p"] or np.inf,
-            "period": fields["period"] and tuple(size or np.inf for size in fields["period"]),
-            "columns": dict(fields["columns"]),
-        }
-        info = IndexInfo(version=new_checksum(text).hexdigest(), **fields)
-        space = Space(info.metric, info.dimensions, info.period, info.scale, centre, width)
-        return cls(info, space, {group: Cells(**layout) for group, layout in cells.items()}, checksums)
+        info = IndexInfo(
+            version=new_checksum(text).hexdigest(),
+            points=fields["points"],
+            row_count=fields["row_count"],
+            coords=tuple(fields["coords"]),
+            dtype=fields["dtype"],
+            metric=fields["metric"],
+            p=fields["p"] or np.inf,
+            period=fields["period"] and tuple(size or np.inf for size in fields["period"]),
+            scale=fields["scale"],
+            split=fields["split"],
+            leaf_size=fields["leaf_size"],
+            label=fields["label"],
+            label_kind=fields["label_kind"],
+            class_count=fields["class_count"],
+            columns=dict(fields["columns"]),
+            layout=tuple(fields["layout"]),
+            named=fields["named"],
+        )
+        centre, width = (fields[name] and tuple(fields[name]) for name in ("centre", "width"))
+        space = space_for(METRICS[info.metric], info.dimensions, info.period, info.scale, centre, width)
+        cells = {group: Cells(**layout) for group, layout in fields["cells"].items()}
+        return cls(info, space, cells, fields["checksums"])
 
 
 def _or_null(number: float) -> float | None:
+    """Standard JSON has no infinity."""
     return None if number == np.inf else number

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import h5py
 import numpy as np
 
-from kdstore.atomic import storage_errors
+from kdstore.base.atomic import storage_errors
 from kdstore.errors import DamagedIndexError, KdstoreError, NewerFormatError, NotAnIndexError, TruncatedIndexError
 from kdstore.storage.layout import CHECKSUM_SIZE, FORMAT, FORMAT_VERSION, Header, Spec
 from kdstore.storage.store import MappedFile, Store
@@ -93,7 +93,7 @@ def _read_directory(path: object, root: Any, descriptor: int) -> tuple[Header, d
     text = read("metadata", MAX_HEADER_BYTES)
     try:
         header = Header.decode(text)
-    except ValueError:
+    except (ValueError, KeyError):
         raise ValueError("/metadata cannot be read") from None
     if header.info.version.encode() != read("version", CHECKSUM_SIZE):
         raise ValueError("/metadata does not match its checksum")

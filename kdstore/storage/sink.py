@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.arrays import Array, aligned, spans
-from kdstore.atomic import publish, storage_errors
+from kdstore.base.arrays import Array, aligned, spans
+from kdstore.base.atomic import publish, storage_errors
+from kdstore.base.threads import for_each
 from kdstore.errors import StorageError
 from kdstore.storage.disk import read_into, require_space, write_from
 from kdstore.storage.layout import CHECKSUM_SIZE, Header, Spec, new_checksum
 from kdstore.storage.reader import is_index
 from kdstore.storage.skeleton import lay_out
 from kdstore.storage.store import Store
-from kdstore.threads import for_each
 
 READ_SIZE = 2**20
 

@@ -5,7 +5,7 @@ import os
 import h5py
 import numpy as np
 
-from kdstore.arrays import ALIGNMENT
+from kdstore.base.arrays import ALIGNMENT
 from kdstore.storage.disk import write_from
 from kdstore.storage.layout import FORMAT, FORMAT_VERSION, Spec
 

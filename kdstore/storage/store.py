@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.arrays import Array, Ints, all_between
-from kdstore.column import Column
+from kdstore.base.arrays import Array, Ints, all_between
+from kdstore.base.column import Column
+from kdstore.base.threads import for_spans
 from kdstore.errors import DamagedIndexError
 from kdstore.kernels.cells import gather_text, measure_text, records_to_rows
 from kdstore.kernels.pack import gather_points
 from kdstore.kernels.tree import Tree
 from kdstore.storage.layout import CLASSES, Header, column_group
-from kdstore.threads import for_spans
 
 
 class MappedFile:
@@ -136,8 +136,9 @@ class Store:
     def _gather(self, group: str, places: Ints, valid: Array | None) -> Column:
         cells, values = self.header.cells[group], self.arrays[f"{group}/values"]
         if not cells.length:  # the classes of a shard in which no row has a label
-            offsets = np.zeros(len(places) + 1, np.int64) if cells.kind == "text" else None
-            return Column(cells.kind, np.zeros(len(places) * (offsets is None), values.dtype), offsets, valid)
+            if cells.kind == "text":
+                return Column("text", np.empty(0, np.uint8), np.zeros(len(places) + 1, np.int64), valid)
+            return Column(cells.kind, np.zeros(len(places), values.dtype), None, valid)
         if cells.nullable:
             filled = self.arrays[f"{group}/valid"][places] != 0
             valid = filled if valid is None else valid & filled

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kdstore.arrays import Array, spans
-from kdstore.atomic import storage_errors
+from kdstore.base.arrays import Array, spans
+from kdstore.base.atomic import storage_errors
+from kdstore.base.progress import Meter, Progress
+from kdstore.base.shape import FAN, ceil_div
+from kdstore.base.threads import for_each
 from kdstore.kernels.audit import OUTSIDE, audit_leaves, imbalance
-from kdstore.progress import Meter, Progress
-from kdstore.shape import FAN, groups
 from kdstore.storage.boxes import enclose
 from kdstore.storage.disk import read_into
 from kdstore.storage.layout import CLASSES, new_checksum
 from kdstore.storage.store import Store
-from kdstore.threads import for_each
 
 CHUNK_BYTES = 2**20
 CHUNK = 2**16
@@ -69,7 +69,7 @@ def _check_leaves(store: Store, meter: Meter) -> None:
         sums.append(imbalance(tree.records, locator, shape.locator_shift, start, stop))
         meter.advance(stop - start)
 
-    for_each(check, spans(shape.leaves, groups(16 * CHUNK, shape.leaf_size)), None)
+    for_each(check, spans(shape.leaves, ceil_div(16 * CHUNK, shape.leaf_size)), None)
     of_records, of_locator = (sum(parts) % 2**64 for parts in zip(*sums, strict=True))
     if of_records or of_locator:
         raise store.damaged("/rows repeats or invents a row" if of_records else "/locator and /rows disagree")
@@ -79,9 +79,9 @@ def _check_upper_nodes(store: Store) -> None:
     boxes, first_rows, shape = store.arrays["nodes/boxes"], store.arrays["nodes/first_rows"], store.header.shape
     starts = shape.level_starts
     for height in range(1, shape.height):
-        for start, stop in spans(starts[height + 1] - starts[height], FAN * groups(CHUNK // FAN, boxes.shape[1])):
+        for start, stop in spans(starts[height + 1] - starts[height], FAN * ceil_div(CHUNK // FAN, boxes.shape[1])):
             own = slice(starts[height] + start, starts[height] + stop)
-            above = slice(starts[height + 1] + start // FAN, starts[height + 1] + groups(stop, FAN))
+            above = slice(starts[height + 1] + start // FAN, starts[height + 1] + ceil_div(stop, FAN))
             expected_boxes, expected_rows = enclose(boxes[own], first_rows[own])
             if not (np.array_equal(boxes[above], expected_boxes) and np.array_equal(first_rows[above], expected_rows)):
                 raise store.damaged(f"a node of height {height + 1} does not enclose its children")

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kdstore.arrays import Floats, Ints
-from kdstore.tables.arrow import from_numpy, is_text, matches, null_where, to_floats
+from kdstore.base.arrays import Floats, Ints
+from kdstore.base.arrow import from_numpy, is_text, matches, null_where, to_floats
+from kdstore.base.text import NUMBER
 from kdstore.tables.names import is_identifier
 from kdstore.tables.table import Chunk
 
 # These patterns mean the same to Python's `re` and to Arrow's RE2.
-NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?"
 # Wider than what can be read, so that a column of 1,234.5 is refused instead of being taken for text.
 NUMBER_LIKE = (
     "[-+\u2212]?(\\d{1,3}([,. '\u00a0\u202f]\\d{3})+([.,]\\d*)?|\\d+[.,]?\\d*|[.,]\\d+)(e[-+]?\\d+|d[-+]\\d+)?"

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from kdstore.base.text import fold
 from kdstore.errors import UsageError
-from kdstore.info import fold
+from kdstore.spaces.metrics import SPHERES
 
 Columns = str | int | Sequence[str | int]
 
@@ -28,10 +29,7 @@ _IDENTIFIER = re.compile(
     r"(.* )?(id|uuid|guid)|id .*|idx|index|key|[fgo]id|(row|object|obj|geo|geoname)id|unnamed \d+|index level \d+"
     r"|(zip|post|postal) ?code|zip|fips"
 )
-_AXES = {
-    "geo": (r"lat|latitude", r"lon|lng|long|longitude"),
-    "sky": (r"ra|raj2000|radeg|right ascension", r"dec?|dec?j2000|dec?deg|decl|declination"),
-}
+_AXES = {name: [angle.column_pattern for angle in sphere.angles] for name, sphere in SPHERES.items()}
 _NOT_AN_ANGLE = re.compile(r"\b(e|err|error|sigma|pm|rad|radians?)\b")
 
 

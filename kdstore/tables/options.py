@@ -7,7 +7,6 @@ from typing import Any, Self
 from kdstore.errors import UsageError
 
 INPUT_FORMATS = ("csv", "jsonl", "parquet", "xlsx", "npy", "npz", "hdf5", "las", "ply")
-OUTPUT_FORMATS = ("table", "csv", "jsonl", "json", "parquet")
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Array, Ints
+from kdstore.base.arrays import Array, Ints
+from kdstore.base.limits import LARGEST_COORDINATE, SMALLEST_COORDINATE
 from kdstore.errors import DataError
-from kdstore.limits import LARGEST_COORDINATE, SMALLEST_COORDINATE
+from kdstore.spaces.metrics import METRICS
+from kdstore.spaces.ranges import problem_with, wrong_cells, wrong_points
 from kdstore.tables.table import Chunk
 
 
@@ -33,7 +34,7 @@ def good_rows(
     chunk: Chunk, values: Array, columns: Sequence[int], names: Sequence[str], metric: str, skipped: Skipped | None
 ) -> Ints | None:
     """The positions to keep, or None for all. A bad row is counted in `skipped`; without that, it is an error."""
-    bad = _unusable(values, metric)
+    bad = wrong_points(values, METRICS[metric])
     bad[list(chunk.faults)] = True
     if not bad.any():
         return None
@@ -46,25 +47,12 @@ def good_rows(
     return np.flatnonzero(~bad)
 
 
-def _unusable(values: Array, metric: str) -> Array:
-    """Every row that `checks.coordinate_values` would refuse."""
-    size = np.abs(values, dtype=np.float64)
-    most = {"geo": (90, 360), "sky": (360, 90)}.get(metric, ())
-    limits = np.array([*most, *[LARGEST_COORDINATE] * (size.shape[1] - len(most))])
-    wrong = ~(size <= limits) | ((size < SMALLEST_COORDINATE) & (size > 0))
-    bad = wrong.any(axis=1) if wrong.any() else np.zeros(len(values), bool)
-    return np.asarray(bad | ~size.any(axis=1) if metric == "cosine" else bad)
-
-
 def _problem(
     chunk: Chunk, position: int, point: Array, columns: Sequence[int], names: Sequence[str], metric: str
 ) -> str:
-    wrong = _unusable(point.reshape(-1, 1), "minkowski")
+    wrong = wrong_cells(point[np.newaxis])[0]
     if not wrong.any():
-        try:
-            checks.coordinate_values(point[np.newaxis], "point", metric)
-        except checks.PointError as error:
-            return error.problem
+        return problem_with(point, METRICS[metric])
     column = columns[axis := int(wrong.argmax())]
     cell = chunk.columns[column][position]
     cell = cell.item() if chunk.is_matrix else cell.as_py()

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kdstore.arrays import Floats, Ints
+from kdstore.base.arrays import Floats, Ints
+from kdstore.base.arrow import from_numpy, is_text
+from kdstore.base.text import fold
 from kdstore.errors import DataError, UsageError
-from kdstore.info import IndexInfo, fold
+from kdstore.interface.info import IndexInfo
+from kdstore.spaces.metrics import GEO, MINKOWSKI
 from kdstore.tables import names as naming
-from kdstore.tables.arrow import from_numpy, is_text
 from kdstore.tables.cells import Typing, cells_of, numbers_of, trimmed
-from kdstore.tables.formats import expected_total, inputs_of, open_table
 from kdstore.tables.names import Columns, find_column, find_columns, listed
+from kdstore.tables.opening import expected_total, inputs_of, open_table
 from kdstore.tables.options import ReadOptions
 from kdstore.tables.points import Skipped, good_rows, matrix_of
 from kdstore.tables.roles import Roles, Survey
@@ -24,7 +26,7 @@ from kdstore.tables.table import Chunk, Table
 
 
 @dataclass(frozen=True)
-class Queries:
+class QueryBatch:
     points: Floats  # (m, dimensions), in the index's order
     numbers: Ints  # (m,) positions among the input's data rows, skipped ones counted
     columns: dict[str, Any] = field(default_factory=dict)  # the input's own columns, in Arrow
@@ -36,7 +38,7 @@ class Queries:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def part(self, start: int, stop: int) -> "Queries":
+    def part(self, start: int, stop: int) -> "QueryBatch":
         def cut(values: Any) -> Any:
             return None if values is None else values[start:stop]
 
@@ -55,7 +57,7 @@ def read_queries(
     radius: str | int | None = None,
     skipped: Skipped | None = None,
     **read_options: Any,
-) -> Iterator[Queries]:
+) -> Iterator[QueryBatch]:
     """At least one batch, which is empty for a file without rows. `data` is as for `open_source`.
 
     `label` names the column of true labels, or is True for the one that matches the index's. `radius` names a
@@ -82,7 +84,7 @@ def read_queries(
                     _mark_bad_radii(chunk, values[:, -1], table.names[reach[0]])
                 good = good_rows(chunk, values[:, : len(axes)], axes, table.names, info.metric, skipped)
                 values = values if good is None else values[good]
-                yield Queries(
+                yield QueryBatch(
                     np.ascontiguousarray(values[:, : len(axes)]),
                     start + (np.arange(len(chunk)) if good is None else good),
                     {name: cells_of(chunk, column, good) for name, column in own.items()},
@@ -95,10 +97,10 @@ def read_queries(
     if not start:
         nothing = pa.nulls(0, pa.large_string())
         own = dict.fromkeys(first.layout if first and with_columns else (), nothing)
-        yield Queries(np.empty((0, info.dimensions)), np.empty(0, np.int64), own, nothing, np.empty(0))
+        yield QueryBatch(np.empty((0, info.dimensions)), np.empty(0, np.int64), own, nothing, np.empty(0))
 
 
-def with_settled_types(batches: Iterable[Queries]) -> Iterator[Queries]:
+def with_settled_types(batches: Iterable[QueryBatch]) -> Iterator[QueryBatch]:
     """Give the input's own columns one type each. Only the last row decides it, so the rest wait on disk."""
     typings: dict[str, Typing] = {}
     with tempfile.TemporaryFile() as spool:
@@ -115,7 +117,7 @@ def with_settled_types(batches: Iterable[Queries]) -> Iterator[Queries]:
 
 
 def _layout_of(table: Table) -> Roles:
-    return Roles(table.names, table.named, (), "minkowski", None, ())
+    return Roles(table.names, table.named, (), MINKOWSKI.name, None, ())
 
 
 def _axes(
@@ -141,12 +143,12 @@ def _axes(
             f"{table.name} has no column {missing!r}: it has {listed(table.names)}, and the index needs "
             f"{listed(info.coords)}; say which match with --coords"
         )
-    if len(xyz := naming.find_xyz(table.header)) == info.dimensions and info.metric != "geo":
+    if len(xyz := naming.find_xyz(table.header)) == info.dimensions and info.metric != GEO.name:
         return xyz
     if len(table.names) == len(info.layout) > info.dimensions:
         return _by_position(table, info, taken)
     numeric = Survey(table, sample).holding("numbers", without=(*taken, naming.find_label(table.header)))
-    if len(numeric) != info.dimensions or (xyz and info.metric == "geo"):
+    if len(numeric) != info.dimensions or (xyz and info.metric == GEO.name):
         raise DataError(
             f"{table.name} has {len(numeric)} columns of numbers, and the index has {info.dimensions} unnamed "
             "dimensions; say which match with --coords"

@@ -5,9 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from kdstore.arrays import Floats
+from kdstore.base.arrays import Floats
+from kdstore.base.text import fold
 from kdstore.errors import DataError, UsageError
-from kdstore.info import fold
+from kdstore.spaces.metrics import GEO, MINKOWSKI, SPHERES
 from kdstore.tables import names as naming
 from kdstore.tables.names import Columns, find_column, find_columns, listed
 from kdstore.tables.table import Chunk, Table
@@ -116,12 +117,12 @@ def _is_word(option: object, word: str) -> bool:
 
 def _named_axes(table: Table, metric: str | None, label: int | None) -> tuple[int, ...]:
     names = ["" if column == label else name for column, name in enumerate(table.header)]
-    if metric in ("geo", "sky"):
+    if metric in SPHERES:
         return naming.find_angles(names, metric) or _refuse_bare_xy(table, naming.find_xyz(names), metric)
     xyz = naming.find_xyz(names)
     if xyz and (metric is not None or table.kind == "cloud"):
         return xyz
-    found = [axes for axes in (xyz, naming.find_angles(names, "geo"), naming.find_angles(names, "sky")) if axes]
+    found = [axes for axes in (xyz, *(naming.find_angles(names, name) for name in SPHERES)) if axes]
     if len(found) > 1:
         choices = " or ".join("--coords " + ",".join(names[column] for column in axes) for axes in found)
         raise UsageError(f"{table.name} has more than one set of coordinates; choose with {choices}")
@@ -129,7 +130,7 @@ def _named_axes(table: Table, metric: str | None, label: int | None) -> tuple[in
 
 
 def _refuse_bare_xy(table: Table, xyz: tuple[int, ...], metric: str) -> tuple[int, ...]:
-    if xyz and metric == "geo":
+    if xyz and metric == GEO.name:
         raise UsageError(f"{table.name}: x is often the longitude; give --coords LATITUDE,LONGITUDE, such as y,x")
     return xyz
 
@@ -184,10 +185,10 @@ def _without_row_numbers(survey: Survey, numeric: list[int]) -> list[int]:
 
 def _with_metric(names: tuple[str, ...], axes: tuple[int, ...], metric: str | None) -> tuple[tuple[int, ...], str]:
     """Angles are put in their metric's order, whatever order they were named in."""
-    for candidate in ("geo", "sky"):
+    for candidate in SPHERES:
         suits = metric in (None, candidate) and len(axes) == 2
         if suits and (pair := naming.find_angles([names[column] for column in axes], candidate)):
             return (axes[pair[0]], axes[pair[1]]), candidate
-    if metric in ("geo", "sky") and len(axes) != 2:
+    if metric in SPHERES and len(axes) != 2:
         raise UsageError(f"the {metric} metric takes two coordinates, not {len(axes)}; name them with --coords A,B")
-    return axes, metric or "minkowski"
+    return axes, metric or MINKOWSKI.name

@@ -1,20 +1,21 @@
 """Any table, or several, as what the builder reads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kdstore import checks
-from kdstore.arrays import Ints
+from kdstore.base.arrays import Ints
+from kdstore.base.threads import overlapped
 from kdstore.errors import DataError, UsageError
-from kdstore.limits import METRICS
-from kdstore.source import Batch, Source
-from kdstore.tables.formats import expected_total, inputs_of, locate, open_table
+from kdstore.interface import checks
+from kdstore.interface.source import Batch, Source
+from kdstore.spaces.metrics import METRICS
 from kdstore.tables.names import Columns
+from kdstore.tables.opening import expected_total, inputs_of, is_shared_file, locate, open_table
 from kdstore.tables.options import ReadOptions
-from kdstore.tables.overlap import overlapped
 from kdstore.tables.points import Skipped, good_rows, matrix_of
 from kdstore.tables.roles import Roles, choose_roles
 from kdstore.tables.table import Chunk, Table
@@ -55,7 +56,7 @@ class TableSource(Source):
     def __init__(
         self, inputs: list[Any], options: ReadOptions, roles: Roles, skip_bad_rows: bool, first: Table | None = None
     ) -> None:
-        """`first` is the first input where that is open already, as a pipe cannot be opened twice."""
+        """`first` is the first input, open already, as a pipe cannot be opened twice. A piece has none."""
         self.inputs, self.options, self.roles = inputs, options, roles
         self.skipped = Skipped() if skip_bad_rows else None
         self.resources = ExitStack()  # closed once the batches are read
@@ -64,12 +65,13 @@ class TableSource(Source):
         self.label = None if roles.label is None else roles.layout[roles.label]
         self.columns = tuple(roles.layout[column] for column in roles.kept)
         self.typings = self._typings()
-        self._first = first or self.resources.enter_context(open_table(inputs[0], options))
+        self._first, self._is_piece = first, first is None
         self._current: tuple[int, Chunk] | None = None
         self._spent = False
-        if self._is_single(self._first) and all(map(self._is_single_file, inputs[1:])):
-            self.dtype = "float32"
-        self.expected_rows = expected_total(inputs, self._first)
+        if first is not None:
+            self.expected_rows = expected_total(inputs, first)
+            if self._is_single(first) and all(map(self._is_single_file, inputs[1:])):
+                self.dtype = "float32"
 
     def batches(self) -> Iterator[Batch]:
         if self._spent:
@@ -80,11 +82,32 @@ class TableSource(Source):
                 self._current = current
                 if len(batch.points):
                     yield batch
-        self.check_skipped()
+        self._current = None
+        if not self._is_piece:  # another piece may have good rows
+            self._refuse_only_bad_rows()
 
-    def check_skipped(self) -> None:
-        if self.skipped and self.skipped.count == self.row_count > 0:
-            raise DataError(f"every row is bad; the first: {self.skipped.first}")
+    def split(self) -> "list[TableSource]":
+        """A piece for each file."""
+        if not all(map(is_shared_file, self.inputs)):
+            return []
+        self.resources.close()
+        self._first = None
+        skip_bad_rows = self.skipped is not None
+        pieces = [TableSource([Path(item).absolute()], self.options, self.roles, skip_bad_rows) for item in self.inputs]
+        for piece in pieces:
+            piece.dtype = self.dtype
+        return pieces
+
+    def merge(self, pieces: Sequence[Source]) -> None:
+        for piece in pieces:
+            assert isinstance(piece, TableSource)
+            self.row_count += piece.row_count
+            if self.skipped and piece.skipped:
+                self.skipped.count += piece.skipped.count
+                self.skipped.first = self.skipped.first or piece.skipped.first
+            for name, typing in piece.typings.items():
+                self.typings[name].merge(typing)
+        self._refuse_only_bad_rows()
 
     def settle(self, name: str, cells: Any) -> Any:
         return self.typings[name].settle(cells)
@@ -94,6 +117,10 @@ class TableSource(Source):
             return None
         start, chunk = self._current
         return chunk.place(row - start) if 0 <= row - start < len(chunk) else None
+
+    def _refuse_only_bad_rows(self) -> None:
+        if self.skipped and self.skipped.count == self.row_count > 0:
+            raise DataError(f"every row is bad; the first: {self.skipped.first}")
 
     def _typings(self) -> dict[str, "Typing"]:
         if self.label is None and not self.columns:
@@ -122,7 +149,9 @@ class TableSource(Source):
     def _chunks(self) -> Iterator[tuple[int, Chunk, Table, list[int]]]:
         for number, item in enumerate(self.inputs):
             with ExitStack() as stack:
-                table = stack.enter_context(open_table(item, self.options)) if number else self._first
+                table = (
+                    self._first if self._first and not number else stack.enter_context(open_table(item, self.options))
+                )
                 positions = self.roles.positions_in(table) if table.sample else []
                 for chunk in table.chunks:
                     self.row_count += len(chunk)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kdstore.arrays import Ints
+from kdstore.base.arrays import Ints
 from kdstore.tables.names import unique_names
 
 CHUNK_BYTES = 2**22

@@ -1,4 +1,4 @@
-"""Arrays, columns, filters and descriptions to messages and back."""
+"""Arrays, columns, searches and descriptions to messages and back."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,14 +6,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
-from kdstore.arrays import Array, offsets_of
-from kdstore.column import DTYPES, Column, Kind
+from kdstore.base.arrays import Array, offsets_of
+from kdstore.base.column import DTYPES, Column, Kind
 from kdstore.errors import UsageError
-from kdstore.filters import Between, Condition, between
-from kdstore.info import IndexInfo
-from kdstore.results import Hits
+from kdstore.interface.filters import Between, Condition, between
+from kdstore.interface.info import IndexInfo
+from kdstore.interface.results import Hits
+from kdstore.interface.search import Search, checked_search
 from kdstore.v1 import kdstore_pb2 as pb
 
 _WIRE_DTYPES = {
@@ -59,9 +60,9 @@ def enum_name(prefix: str, choice: str) -> Any:
     return f"{prefix}_{choice}".upper()
 
 
-def enum_choice(enum: Any, number: int) -> Any:
+def _enum_word(enum: Any, number: int) -> Any:
     """The Python word for an enum's value. An unknown value stays a number, for the checks to refuse."""
-    value = enum.DESCRIPTOR.values_by_number.get(number)
+    value = enum.values_by_number.get(number)
     return number if value is None else value.name.partition("_")[2].lower()
 
 
@@ -98,7 +99,7 @@ def put_column(message: pb.Column, name: str, column: Column) -> None:
 
 def get_column(parts: Sequence[pb.Column]) -> Column:
     """The column that consecutive replies hold."""
-    kind = enum_choice(pb.Kind, parts[0].kind)
+    kind = _enum_word(pb.Kind.DESCRIPTOR, parts[0].kind)
     cells = [getattr(part, f"{kind}s") for part in parts]
     valid = None
     if any(part.nullable for part in parts):
@@ -114,7 +115,39 @@ def get_hits(message: pb.Hits) -> Hits:
     return Hits(offsets, array(message.rows, np.int64), array(message.distances, np.float64))
 
 
-def condition_message(condition: Condition) -> pb.Condition:
+def search_fields(search: Search, info: IndexInfo, request_type: Any) -> dict[str, Any]:
+    """A search as the fields of a request. Those that the server would assume anyway are left out."""
+    usual, fields = Search(p=info.p), {}
+    for name, field in _search_fields(request_type.DESCRIPTOR).items():
+        value = getattr(search, name)
+        if name == "k":  # its default differs from call to call, and more than every point cannot be found
+            fields[name] = min(value, info.points)
+        elif value == getattr(usual, name):
+            continue
+        elif name == "where":
+            fields[name] = list(map(_condition_message, value))
+        else:
+            fields[name] = enum_name(name, value) if field.enum_type else value
+    return fields
+
+
+def get_search(request: Any, info: IndexInfo, **defaults: Any) -> Search:
+    """The search that a request asks for, checked. `defaults` are for the options that it leaves out."""
+    options, known = defaults, _search_fields(request.DESCRIPTOR)
+    for field, value in request.ListFields():
+        if field.name == "where":
+            options["where"] = [_get_condition(condition) for condition in value]
+        elif field.name in known:
+            options[field.name] = _enum_word(field.enum_type, value) if field.enum_type else value
+    return checked_search(info, **options)
+
+
+@cache
+def _search_fields(request: Descriptor) -> dict[str, FieldDescriptor]:
+    return {field.name: field for field in request.fields if field.name in Search._fields}
+
+
+def _condition_message(condition: Condition) -> pb.Condition:
     name, allowed = condition
     if isinstance(allowed, Between):
         return pb.Condition(column=name, between=pb.Range(low=str(allowed.low), high=str(allowed.high)))
@@ -122,10 +155,10 @@ def condition_message(condition: Condition) -> pb.Condition:
     return pb.Condition(column=name, values=values, or_null=None in allowed)
 
 
-def get_condition(message: pb.Condition) -> tuple[str, Any]:
+def _get_condition(message: pb.Condition) -> tuple[str, Any]:
     """A (column, test) pair for `where`."""
     if not message.HasField("between"):
-        return message.column, [*message.values, *[None] * message.or_null]
+        return message.column, [*message.values, None] if message.or_null else list(message.values)
     if message.values or message.or_null:
         raise UsageError("a condition takes either `between`, or `values` and `or_null`")
     return message.column, between(message.between.low or None, message.between.high or None)
@@ -152,8 +185,8 @@ def get_info(message: pb.IndexInfo) -> IndexInfo:
         period=tuple(message.period) or None,
         scale=message.scale or None,
         label=message.label.name if labelled else None,
-        label_kind=enum_choice(pb.Kind, message.label.kind) if labelled else None,
-        columns={column.name: enum_choice(pb.Kind, column.kind) for column in message.columns},
+        label_kind=_enum_word(pb.Kind.DESCRIPTOR, message.label.kind) if labelled else None,
+        columns={column.name: _enum_word(pb.Kind.DESCRIPTOR, column.kind) for column in message.columns},
         layout=tuple(message.layout),
         shards=message.shards,
         **{field: getattr(message, field) for field in _PLAIN_INFO},

@@ -259,42 +259,6 @@ class QueryResponse(_message.Message):
     hits: Hits
     def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., hits: _Optional[_Union[Hits, _Mapping]] = ...) -> None: ...
 
-class StreamQueryRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "coordinates", "dimensions", "k", "max_distance", "p", "where", "columns", "omit_labels", "algorithm")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    COORDINATES_FIELD_NUMBER: _ClassVar[int]
-    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
-    K_FIELD_NUMBER: _ClassVar[int]
-    MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
-    P_FIELD_NUMBER: _ClassVar[int]
-    WHERE_FIELD_NUMBER: _ClassVar[int]
-    COLUMNS_FIELD_NUMBER: _ClassVar[int]
-    OMIT_LABELS_FIELD_NUMBER: _ClassVar[int]
-    ALGORITHM_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    coordinates: _containers.RepeatedScalarFieldContainer[float]
-    dimensions: int
-    k: int
-    max_distance: float
-    p: float
-    where: _containers.RepeatedCompositeFieldContainer[Condition]
-    columns: _containers.RepeatedScalarFieldContainer[str]
-    omit_labels: bool
-    algorithm: Algorithm
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., algorithm: _Optional[_Union[Algorithm, str]] = ...) -> None: ...
-
-class StreamQueryResponse(_message.Message):
-    __slots__ = ("header", "hits")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    HITS_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    hits: Hits
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., hits: _Optional[_Union[Hits, _Mapping]] = ...) -> None: ...
-
 class ClassifyRequest(_message.Message):
     __slots__ = ("id", "index", "version", "coordinates", "dimensions", "k", "max_distance", "p", "where", "weights", "ties", "with_shares")
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -324,42 +288,6 @@ class ClassifyRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., weights: _Optional[_Union[Weights, str]] = ..., ties: _Optional[_Union[Ties, str]] = ..., with_shares: _Optional[bool] = ...) -> None: ...
 
 class ClassifyResponse(_message.Message):
-    __slots__ = ("header", "votes")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    VOTES_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    votes: Votes
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., votes: _Optional[_Union[Votes, _Mapping]] = ...) -> None: ...
-
-class StreamClassifyRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "coordinates", "dimensions", "k", "max_distance", "p", "where", "weights", "ties", "with_shares")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    COORDINATES_FIELD_NUMBER: _ClassVar[int]
-    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
-    K_FIELD_NUMBER: _ClassVar[int]
-    MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
-    P_FIELD_NUMBER: _ClassVar[int]
-    WHERE_FIELD_NUMBER: _ClassVar[int]
-    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
-    TIES_FIELD_NUMBER: _ClassVar[int]
-    WITH_SHARES_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    coordinates: _containers.RepeatedScalarFieldContainer[float]
-    dimensions: int
-    k: int
-    max_distance: float
-    p: float
-    where: _containers.RepeatedCompositeFieldContainer[Condition]
-    weights: Weights
-    ties: Ties
-    with_shares: bool
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., weights: _Optional[_Union[Weights, str]] = ..., ties: _Optional[_Union[Ties, str]] = ..., with_shares: _Optional[bool] = ...) -> None: ...
-
-class StreamClassifyResponse(_message.Message):
     __slots__ = ("header", "votes")
     HEADER_FIELD_NUMBER: _ClassVar[int]
     VOTES_FIELD_NUMBER: _ClassVar[int]
@@ -401,40 +329,6 @@ class RegressResponse(_message.Message):
     means: _containers.RepeatedScalarFieldContainer[float]
     def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., means: _Optional[_Iterable[float]] = ...) -> None: ...
 
-class StreamRegressRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "coordinates", "dimensions", "k", "max_distance", "p", "where", "weights", "column")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    COORDINATES_FIELD_NUMBER: _ClassVar[int]
-    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
-    K_FIELD_NUMBER: _ClassVar[int]
-    MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
-    P_FIELD_NUMBER: _ClassVar[int]
-    WHERE_FIELD_NUMBER: _ClassVar[int]
-    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
-    COLUMN_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    coordinates: _containers.RepeatedScalarFieldContainer[float]
-    dimensions: int
-    k: int
-    max_distance: float
-    p: float
-    where: _containers.RepeatedCompositeFieldContainer[Condition]
-    weights: Weights
-    column: str
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., weights: _Optional[_Union[Weights, str]] = ..., column: _Optional[str] = ...) -> None: ...
-
-class StreamRegressResponse(_message.Message):
-    __slots__ = ("header", "means")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    MEANS_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    means: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., means: _Optional[_Iterable[float]] = ...) -> None: ...
-
 class RadiusRequest(_message.Message):
     __slots__ = ("id", "index", "version", "coordinates", "dimensions", "p", "where", "columns", "omit_labels", "radii", "limit")
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -462,40 +356,6 @@ class RadiusRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., radii: _Optional[_Iterable[float]] = ..., limit: _Optional[int] = ...) -> None: ...
 
 class RadiusResponse(_message.Message):
-    __slots__ = ("header", "hits")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    HITS_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    hits: Hits
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., hits: _Optional[_Union[Hits, _Mapping]] = ...) -> None: ...
-
-class StreamRadiusRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "coordinates", "dimensions", "p", "where", "columns", "omit_labels", "radii", "limit")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    COORDINATES_FIELD_NUMBER: _ClassVar[int]
-    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
-    P_FIELD_NUMBER: _ClassVar[int]
-    WHERE_FIELD_NUMBER: _ClassVar[int]
-    COLUMNS_FIELD_NUMBER: _ClassVar[int]
-    OMIT_LABELS_FIELD_NUMBER: _ClassVar[int]
-    RADII_FIELD_NUMBER: _ClassVar[int]
-    LIMIT_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    coordinates: _containers.RepeatedScalarFieldContainer[float]
-    dimensions: int
-    p: float
-    where: _containers.RepeatedCompositeFieldContainer[Condition]
-    columns: _containers.RepeatedScalarFieldContainer[str]
-    omit_labels: bool
-    radii: _containers.RepeatedScalarFieldContainer[float]
-    limit: int
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., radii: _Optional[_Iterable[float]] = ..., limit: _Optional[int] = ...) -> None: ...
-
-class StreamRadiusResponse(_message.Message):
     __slots__ = ("header", "hits")
     HEADER_FIELD_NUMBER: _ClassVar[int]
     HITS_FIELD_NUMBER: _ClassVar[int]
@@ -531,34 +391,6 @@ class CountResponse(_message.Message):
     counts: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
 
-class StreamCountRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "coordinates", "dimensions", "p", "where", "radii")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    COORDINATES_FIELD_NUMBER: _ClassVar[int]
-    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
-    P_FIELD_NUMBER: _ClassVar[int]
-    WHERE_FIELD_NUMBER: _ClassVar[int]
-    RADII_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    coordinates: _containers.RepeatedScalarFieldContainer[float]
-    dimensions: int
-    p: float
-    where: _containers.RepeatedCompositeFieldContainer[Condition]
-    radii: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., radii: _Optional[_Iterable[float]] = ...) -> None: ...
-
-class StreamCountResponse(_message.Message):
-    __slots__ = ("header", "counts")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    COUNTS_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    counts: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
-
 class BoxRequest(_message.Message):
     __slots__ = ("id", "index", "version", "where", "columns", "omit_labels", "low", "high")
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -580,34 +412,6 @@ class BoxRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class BoxResponse(_message.Message):
-    __slots__ = ("header", "hits")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    HITS_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    hits: Hits
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., hits: _Optional[_Union[Hits, _Mapping]] = ...) -> None: ...
-
-class StreamBoxRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "where", "columns", "omit_labels", "low", "high")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    WHERE_FIELD_NUMBER: _ClassVar[int]
-    COLUMNS_FIELD_NUMBER: _ClassVar[int]
-    OMIT_LABELS_FIELD_NUMBER: _ClassVar[int]
-    LOW_FIELD_NUMBER: _ClassVar[int]
-    HIGH_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    where: _containers.RepeatedCompositeFieldContainer[Condition]
-    columns: _containers.RepeatedScalarFieldContainer[str]
-    omit_labels: bool
-    low: _containers.RepeatedScalarFieldContainer[float]
-    high: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ...) -> None: ...
-
-class StreamBoxResponse(_message.Message):
     __slots__ = ("header", "hits")
     HEADER_FIELD_NUMBER: _ClassVar[int]
     HITS_FIELD_NUMBER: _ClassVar[int]
@@ -647,38 +451,6 @@ class NeighborsResponse(_message.Message):
     hits: Hits
     def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., hits: _Optional[_Union[Hits, _Mapping]] = ...) -> None: ...
 
-class StreamNeighborsRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "k", "max_distance", "p", "where", "columns", "omit_labels", "rows")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    K_FIELD_NUMBER: _ClassVar[int]
-    MAX_DISTANCE_FIELD_NUMBER: _ClassVar[int]
-    P_FIELD_NUMBER: _ClassVar[int]
-    WHERE_FIELD_NUMBER: _ClassVar[int]
-    COLUMNS_FIELD_NUMBER: _ClassVar[int]
-    OMIT_LABELS_FIELD_NUMBER: _ClassVar[int]
-    ROWS_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    k: int
-    max_distance: float
-    p: float
-    where: _containers.RepeatedCompositeFieldContainer[Condition]
-    columns: _containers.RepeatedScalarFieldContainer[str]
-    omit_labels: bool
-    rows: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
-
-class StreamNeighborsResponse(_message.Message):
-    __slots__ = ("header", "hits")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    HITS_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    hits: Hits
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., hits: _Optional[_Union[Hits, _Mapping]] = ...) -> None: ...
-
 class TakeRequest(_message.Message):
     __slots__ = ("id", "index", "version", "columns", "rows")
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -701,28 +473,6 @@ class TakeResponse(_message.Message):
     columns: _containers.RepeatedCompositeFieldContainer[Column]
     def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ...) -> None: ...
 
-class StreamTakeRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "columns", "rows")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    COLUMNS_FIELD_NUMBER: _ClassVar[int]
-    ROWS_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    columns: _containers.RepeatedScalarFieldContainer[str]
-    rows: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., columns: _Optional[_Iterable[str]] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
-
-class StreamTakeResponse(_message.Message):
-    __slots__ = ("header", "columns")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    COLUMNS_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    columns: _containers.RepeatedCompositeFieldContainer[Column]
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ...) -> None: ...
-
 class ClassesRequest(_message.Message):
     __slots__ = ("id", "index", "version", "codes")
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -736,26 +486,6 @@ class ClassesRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., codes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ClassesResponse(_message.Message):
-    __slots__ = ("header", "classes")
-    HEADER_FIELD_NUMBER: _ClassVar[int]
-    CLASSES_FIELD_NUMBER: _ClassVar[int]
-    header: Header
-    classes: Column
-    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., classes: _Optional[_Union[Column, _Mapping]] = ...) -> None: ...
-
-class StreamClassesRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "codes")
-    ID_FIELD_NUMBER: _ClassVar[int]
-    INDEX_FIELD_NUMBER: _ClassVar[int]
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    CODES_FIELD_NUMBER: _ClassVar[int]
-    id: str
-    index: str
-    version: str
-    codes: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., codes: _Optional[_Iterable[int]] = ...) -> None: ...
-
-class StreamClassesResponse(_message.Message):
     __slots__ = ("header", "classes")
     HEADER_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]

@@ -28,8 +28,8 @@ if _version_not_supported:
 class KdStoreServiceStub:
     """Exact nearest-neighbour search over named indexes.
 
-    Each query kind has a unary call and a stream whose messages have the same fields, and a field has one
-    number in all requests. No reply exceeds 4 MiB: a stream cuts its replies, and a unary call fails with
+    Each query kind has a unary call and a stream, which use the same messages, and a field has one number in
+    all requests. No reply exceeds 4 MiB: a stream cuts its replies, and a unary call fails with
     RESOURCE_EXHAUSTED. A stream answers its requests in order, and goes on after a bad one.
 
     Neighbours are ranked by (distance, row). Distances are in metres for geo, in degrees for sky, 1 - cos for
@@ -54,13 +54,13 @@ class KdStoreServiceStub:
                 _registered_method=True)
         self.StreamQuery = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamQuery',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamQueryRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamQueryResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.QueryRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.QueryResponse.FromString,
                 _registered_method=True)
         self.StreamClassify = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamClassify',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamClassifyRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamClassifyResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.ClassifyRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.ClassifyResponse.FromString,
                 _registered_method=True)
         self.Describe = channel.unary_unary(
                 '/kdstore.v1.KdStoreService/Describe',
@@ -79,8 +79,8 @@ class KdStoreServiceStub:
                 _registered_method=True)
         self.StreamRegress = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamRegress',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamRegressRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamRegressResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.RegressRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.RegressResponse.FromString,
                 _registered_method=True)
         self.Radius = channel.unary_unary(
                 '/kdstore.v1.KdStoreService/Radius',
@@ -89,8 +89,8 @@ class KdStoreServiceStub:
                 _registered_method=True)
         self.StreamRadius = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamRadius',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamRadiusRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamRadiusResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.RadiusRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.RadiusResponse.FromString,
                 _registered_method=True)
         self.Count = channel.unary_unary(
                 '/kdstore.v1.KdStoreService/Count',
@@ -99,8 +99,8 @@ class KdStoreServiceStub:
                 _registered_method=True)
         self.StreamCount = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamCount',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamCountRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamCountResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.CountRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.CountResponse.FromString,
                 _registered_method=True)
         self.Box = channel.unary_unary(
                 '/kdstore.v1.KdStoreService/Box',
@@ -109,8 +109,8 @@ class KdStoreServiceStub:
                 _registered_method=True)
         self.StreamBox = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamBox',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamBoxRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamBoxResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.BoxRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.BoxResponse.FromString,
                 _registered_method=True)
         self.Neighbors = channel.unary_unary(
                 '/kdstore.v1.KdStoreService/Neighbors',
@@ -119,8 +119,8 @@ class KdStoreServiceStub:
                 _registered_method=True)
         self.StreamNeighbors = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamNeighbors',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamNeighborsRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamNeighborsResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.NeighborsRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.NeighborsResponse.FromString,
                 _registered_method=True)
         self.Take = channel.unary_unary(
                 '/kdstore.v1.KdStoreService/Take',
@@ -129,8 +129,8 @@ class KdStoreServiceStub:
                 _registered_method=True)
         self.StreamTake = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamTake',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamTakeRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamTakeResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.TakeRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.TakeResponse.FromString,
                 _registered_method=True)
         self.Classes = channel.unary_unary(
                 '/kdstore.v1.KdStoreService/Classes',
@@ -139,8 +139,8 @@ class KdStoreServiceStub:
                 _registered_method=True)
         self.StreamClasses = channel.stream_stream(
                 '/kdstore.v1.KdStoreService/StreamClasses',
-                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamClassesRequest.SerializeToString,
-                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamClassesResponse.FromString,
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.ClassesRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.ClassesResponse.FromString,
                 _registered_method=True)
         self.Hold = channel.unary_stream(
                 '/kdstore.v1.KdStoreService/Hold',
@@ -152,8 +152,8 @@ class KdStoreServiceStub:
 class KdStoreServiceServicer:
     """Exact nearest-neighbour search over named indexes.
 
-    Each query kind has a unary call and a stream whose messages have the same fields, and a field has one
-    number in all requests. No reply exceeds 4 MiB: a stream cuts its replies, and a unary call fails with
+    Each query kind has a unary call and a stream, which use the same messages, and a field has one number in
+    all requests. No reply exceeds 4 MiB: a stream cuts its replies, and a unary call fails with
     RESOURCE_EXHAUSTED. A stream answers its requests in order, and goes on after a bad one.
 
     Neighbours are ranked by (distance, row). Distances are in metres for geo, in degrees for sky, 1 - cos for
@@ -323,13 +323,13 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
             ),
             'StreamQuery': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamQuery,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamQueryRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamQueryResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.QueryRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.QueryResponse.SerializeToString,
             ),
             'StreamClassify': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamClassify,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamClassifyRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamClassifyResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.ClassifyRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.ClassifyResponse.SerializeToString,
             ),
             'Describe': grpc.unary_unary_rpc_method_handler(
                     servicer.Describe,
@@ -348,8 +348,8 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
             ),
             'StreamRegress': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamRegress,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamRegressRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamRegressResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.RegressRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.RegressResponse.SerializeToString,
             ),
             'Radius': grpc.unary_unary_rpc_method_handler(
                     servicer.Radius,
@@ -358,8 +358,8 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
             ),
             'StreamRadius': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamRadius,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamRadiusRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamRadiusResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.RadiusRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.RadiusResponse.SerializeToString,
             ),
             'Count': grpc.unary_unary_rpc_method_handler(
                     servicer.Count,
@@ -368,8 +368,8 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
             ),
             'StreamCount': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamCount,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamCountRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamCountResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.CountRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.CountResponse.SerializeToString,
             ),
             'Box': grpc.unary_unary_rpc_method_handler(
                     servicer.Box,
@@ -378,8 +378,8 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
             ),
             'StreamBox': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamBox,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamBoxRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamBoxResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.BoxRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.BoxResponse.SerializeToString,
             ),
             'Neighbors': grpc.unary_unary_rpc_method_handler(
                     servicer.Neighbors,
@@ -388,8 +388,8 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
             ),
             'StreamNeighbors': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamNeighbors,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamNeighborsRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamNeighborsResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.NeighborsRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.NeighborsResponse.SerializeToString,
             ),
             'Take': grpc.unary_unary_rpc_method_handler(
                     servicer.Take,
@@ -398,8 +398,8 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
             ),
             'StreamTake': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamTake,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamTakeRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamTakeResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.TakeRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.TakeResponse.SerializeToString,
             ),
             'Classes': grpc.unary_unary_rpc_method_handler(
                     servicer.Classes,
@@ -408,8 +408,8 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
             ),
             'StreamClasses': grpc.stream_stream_rpc_method_handler(
                     servicer.StreamClasses,
-                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.StreamClassesRequest.FromString,
-                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.StreamClassesResponse.SerializeToString,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.ClassesRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.ClassesResponse.SerializeToString,
             ),
             'Hold': grpc.unary_stream_rpc_method_handler(
                     servicer.Hold,
@@ -427,8 +427,8 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
 class KdStoreService:
     """Exact nearest-neighbour search over named indexes.
 
-    Each query kind has a unary call and a stream whose messages have the same fields, and a field has one
-    number in all requests. No reply exceeds 4 MiB: a stream cuts its replies, and a unary call fails with
+    Each query kind has a unary call and a stream, which use the same messages, and a field has one number in
+    all requests. No reply exceeds 4 MiB: a stream cuts its replies, and a unary call fails with
     RESOURCE_EXHAUSTED. A stream answers its requests in order, and goes on after a bad one.
 
     Neighbours are ranked by (distance, row). Distances are in metres for geo, in degrees for sky, 1 - cos for
@@ -504,8 +504,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamQuery',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamQueryRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamQueryResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.QueryRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.QueryResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -531,8 +531,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamClassify',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamClassifyRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamClassifyResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.ClassifyRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.ClassifyResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -639,8 +639,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamRegress',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamRegressRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamRegressResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.RegressRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.RegressResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -693,8 +693,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamRadius',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamRadiusRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamRadiusResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.RadiusRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.RadiusResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -747,8 +747,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamCount',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamCountRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamCountResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.CountRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.CountResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -801,8 +801,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamBox',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamBoxRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamBoxResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.BoxRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.BoxResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -855,8 +855,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamNeighbors',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamNeighborsRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamNeighborsResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.NeighborsRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.NeighborsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -909,8 +909,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamTake',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamTakeRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamTakeResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.TakeRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.TakeResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -963,8 +963,8 @@ class KdStoreService:
             request_iterator,
             target,
             '/kdstore.v1.KdStoreService/StreamClasses',
-            kdstore_dot_v1_dot_kdstore__pb2.StreamClassesRequest.SerializeToString,
-            kdstore_dot_v1_dot_kdstore__pb2.StreamClassesResponse.FromString,
+            kdstore_dot_v1_dot_kdstore__pb2.ClassesRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.ClassesResponse.FromString,
             options,
             channel_credentials,
             insecure,

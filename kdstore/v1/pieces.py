@@ -6,8 +6,8 @@ however it is cut, so a position also says where to resume a broken stream.
 
 import numpy as np
 
-from kdstore.arrays import offsets_of
-from kdstore.results import Hits, Piece
+from kdstore.base.arrays import offsets_of
+from kdstore.interface.results import Hits, Piece
 
 
 def entries(piece: Piece) -> int:

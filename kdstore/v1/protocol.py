@@ -6,7 +6,7 @@ import re
 import socket
 from pathlib import Path
 
-from kdstore.atomic import storage_errors
+from kdstore.base.atomic import storage_errors
 from kdstore.errors import UsageError
 
 SERVICE = "kdstore.v1.KdStoreService"

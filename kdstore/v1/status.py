@@ -3,7 +3,7 @@
 from grpc import StatusCode
 
 from kdstore import errors
-from kdstore.checks import PointError
+from kdstore.errors import PointError
 from kdstore.v1 import kdstore_pb2 as pb
 
 # Clients drop trailers past 8 KB. The text is there twice, once percent-encoded and once in base64.

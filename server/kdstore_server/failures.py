@@ -1,13 +1,10 @@
 """What a caller is told when a request fails."""
 
-from typing import Any
-
 from grpc import StatusCode
 
 from kdstore import errors
 from kdstore.v1 import kdstore_pb2 as pb
-from kdstore.v1 import protocol
-from kdstore.v1.status import STATUS_CODES, error_message
+from kdstore.v1.status import error_message
 from kdstore_server.logs import log
 
 
@@ -30,7 +27,3 @@ def describe(error: Exception) -> pb.Error:
     if isinstance(error, errors.StorageError | errors.UnavailableError | errors.VersionError):
         return error_message(errors.UnavailableError("the index cannot be read now; the server's log says why"))
     return error_message(errors.KdstoreError("the server failed; its log says why"))
-
-
-async def abort(context: Any, error: pb.Error) -> None:
-    await context.abort(STATUS_CODES[error.code], error.message, ((protocol.ERROR_TRAILER, error.SerializeToString()),))

@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from kdstore.tables.printable import printable
+from kdstore.base.text import printable
 
 log = logging.getLogger("kdstore.server")
 

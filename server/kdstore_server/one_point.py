@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.arrays import Floats, Ints
+from kdstore.base.arrays import Floats, Ints
+from kdstore.base.limits import DEFAULT_VOTERS
 from kdstore.search.local import LocalIndex
 from kdstore.search.voting import vote
 from kdstore.v1 import codec
 from kdstore.v1 import kdstore_pb2 as pb
 
+_UNDERSTOOD = frozenset(("id", "index", "version", "coordinates", "dimensions", "k", "omit_labels"))
 _MOST_K = 100
 _MOST_CLASSES = 10_000
 _LONGEST_LABEL = 1000
@@ -31,16 +33,12 @@ class OnePoint:
             or len(request.coordinates) != self._width
             or request.dimensions not in (0, self._width)
             or (request.HasField("k") and not 0 < request.k <= _MOST_K)
-            or request.where
-            or request.HasField("p")
-            or request.HasField("max_distance")
+            or any(field.name not in _UNDERSTOOD for field, _ in request.ListFields())
         ):
             return None
         if kind == "Classify":
-            plain = self._labels and not (request.weights or request.ties or request.with_shares)
-            return self._classify if plain else None
-        plain_query = (self._labels is not None or request.omit_labels) and not (request.columns or request.algorithm)
-        return self._query if plain_query else None
+            return self._classify if self._labels else None
+        return self._query if self._labels is not None or request.omit_labels else None
 
     def _nearest(self, request: Any, default_k: int) -> tuple[Floats, Ints]:
         return self._index.query(np.array([request.coordinates[:]]), min(request.k or default_k, self._points))
@@ -59,7 +57,7 @@ class OnePoint:
 
     def _classify(self, request: pb.ClassifyRequest) -> pb.ClassifyResponse:
         assert self._labels
-        distances, rows = self._nearest(request, 5)
+        distances, rows = self._nearest(request, DEFAULT_VOTERS)
         count = vote(distances, self._index.class_codes(rows), "uniform", "lowest")
         reply, code = pb.ClassifyResponse(), count.codes.item()
         reply.header.last = True

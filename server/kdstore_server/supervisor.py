@@ -25,7 +25,7 @@ _TICK_SECONDS = 0.05
 _RESTART_SECONDS = 1.0  # between starts of one worker, should it keep dying
 
 
-class Worker:
+class WorkerProcess:
     """A worker process, seen from above. It is sent its settings, and answers None once ready, or an error."""
 
     def __init__(self, settings: Settings, replacement: bool) -> None:
@@ -73,7 +73,7 @@ def serve(settings: Settings) -> None:
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
-    workers: list[Worker] = []
+    workers: list[WorkerProcess] = []
     with port.claimed(*settings.listen) as real_port:
         settings = replace(settings, listen=(settings.listen[0], real_port))
         notes = ", ".join(settings.indexes)
@@ -81,7 +81,7 @@ def serve(settings: Settings) -> None:
             with port.listen_errors(*settings.metrics, "--metrics"):
                 notes += f"; metrics at {metrics.publish(*settings.metrics, workers)}"
         try:
-            workers += (Worker(settings, replacement=False) for _ in range(settings.workers))
+            workers += (WorkerProcess(settings, replacement=False) for _ in range(settings.workers))
             if _await_ready(workers, signals):
                 url = f"{'grpcs' if settings.tls else 'grpc'}://{join_address(*settings.listen)}"
                 log.info("ready on %s (%s)", url, notes)
@@ -91,7 +91,7 @@ def serve(settings: Settings) -> None:
     log.info("stopped")
 
 
-def _await_ready(workers: list[Worker], signals: list[int]) -> bool:
+def _await_ready(workers: list[WorkerProcess], signals: list[int]) -> bool:
     while not signals:
         for worker in workers:
             if failure := worker.failure():
@@ -102,16 +102,16 @@ def _await_ready(workers: list[Worker], signals: list[int]) -> bool:
     return False
 
 
-def _keep_alive(workers: list[Worker], settings: Settings, signals: list[int]) -> None:
+def _keep_alive(workers: list[WorkerProcess], settings: Settings, signals: list[int]) -> None:
     while not signals:
         for slot, worker in enumerate(workers):
             if (failure := worker.failure()) and time.monotonic() > worker.started + _RESTART_SECONDS:
                 log.error("%s; starting another", failure)
-                workers[slot] = Worker(settings, replacement=True)
+                workers[slot] = WorkerProcess(settings, replacement=True)
         time.sleep(_TICK_SECONDS)
 
 
-def _stop(workers: list[Worker], grace: float, signals: list[int]) -> None:
+def _stop(workers: list[WorkerProcess], grace: float, signals: list[int]) -> None:
     """Let the workers drain, unless a second signal comes."""
     for worker in workers:
         worker.process.terminate()

@@ -12,18 +12,16 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-import grpc
 import uvloop
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_health.v1 import health, health_pb2
 
 from kdstore.errors import KdstoreError
 from kdstore.v1 import protocol
 from kdstore_server import logs
-from kdstore_server.auth import TokenCheck
 from kdstore_server.catalog import Catalog, Served
+from kdstore_server.grpc.listener import new_server
+from kdstore_server.grpc.service import Service
 from kdstore_server.metrics import Metrics
-from kdstore_server.service import Service
 from kdstore_server.settings import Settings
 
 _POLL_SECONDS = 0.1
@@ -39,7 +37,10 @@ class Worker:
     def load(self, replacement: bool) -> None:
         """A bad file stops a new server, but must not stop a replacement from serving the other indexes."""
         for served in self._catalog.served.values():
-            served.poll() if replacement else served.load()
+            if replacement:
+                served.poll()
+            else:
+                served.load()
         gc.freeze()  # collections skip all that was imported, which keeps them short
 
     def metrics(self) -> list[Any]:
@@ -50,7 +51,7 @@ class Worker:
         stopping = asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
         checks = health.aio.HealthServicer()
-        server = self._server(checks)
+        server = new_server(self._settings, self._service, checks, self._metrics)
         await self._report(checks)
         await server.start()
         ready()
@@ -63,36 +64,6 @@ class Worker:
         while not (await asyncio.wait([drained], timeout=_IDLE_SECONDS))[0]:
             if self._service.idle_for(_IDLE_SECONDS):
                 await server.stop(None)
-
-    def _server(self, checks: Any) -> grpc.aio.Server:
-        settings = self._settings
-        server = grpc.aio.server(
-            interceptors=[TokenCheck(settings.token, self._metrics)] if settings.token else None,
-            options=[
-                *protocol.KEEPALIVE,
-                ("grpc.keepalive_permit_without_calls", 1),
-                ("grpc.http2.min_ping_interval_without_data_ms", protocol.KEEPALIVE_MS // 3),
-                ("grpc.max_receive_message_length", protocol.MAX_REQUEST_BYTES),
-                # By default, gRPC cancels part of a burst of over 1,000 calls before they are seen.
-                ("grpc.server.max_pending_requests", 4 * settings.max_streams + 1000),
-                ("grpc.server.max_pending_requests_hard_limit", 4 * settings.max_streams + 3000),
-            ],
-        )
-        server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(protocol.SERVICE, self._service.handlers())]
-        )
-        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
-        reflection.enable_server_reflection([protocol.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-        address = protocol.join_address(*settings.listen)
-        try:
-            if tls := settings.tls:
-                credentials = grpc.ssl_server_credentials([(tls.key, tls.cert)], tls.client_ca, bool(tls.client_ca))
-                server.add_secure_port(address, credentials)
-            else:
-                server.add_insecure_port(address)
-        except RuntimeError:
-            raise KdstoreError(f"cannot listen on {address}; choose another with --listen") from None
-        return server
 
     async def _follow(self, served: Served, checks: Any) -> None:
         while True:

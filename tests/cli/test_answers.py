@@ -144,7 +144,7 @@ def test_a_column_of_radii(run, at):
 @pytest.mark.parametrize("command", ["query -k 7", "query -k 7 --algorithm brute", "radius -r 0.75"])
 def test_many_batches_match_brute_force(run, at, monkeypatch, command):
     monkeypatch.setattr("kdstore.tables.table.CHUNK_BYTES", 1000)
-    monkeypatch.setattr("kdstore_client.commands.answers._BATCH_CELLS", 900)
+    monkeypatch.setattr("kdstore.output.rows._BATCH_CELLS", 900)
     monkeypatch.setitem(kdstore.Index.iter_radius.__kwdefaults__, "piece_hits", 37)
     np.save("q.npy", queries := POINTS[:150] + 0.25)
     expected = []

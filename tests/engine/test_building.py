@@ -10,9 +10,9 @@ import pytest
 import brute
 import kdstore
 from kdstore.building.budget import memory_bytes
+from kdstore.building.statistics import Statistics
+from kdstore.interface.source import Batch, Source
 from kdstore.search.outline import cells
-from kdstore.source import Batch, Source
-from kdstore.space import Statistics
 
 POINTS = np.random.default_rng(0).integers(0, 256, (300, 4))
 

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import kdstore
 from kdstore.v1 import kdstore_pb2 as pb
-from kdstore_server.job import KINDS
+from kdstore_server.answering.job import KINDS
 from wire import brute, distances_to, failure
 
 POINT = [0.5, 0.4, 0.3]
@@ -103,10 +103,10 @@ def test_a_bad_request_gets_its_status_and_cause(server, fields, status, words):
 
 
 def test_a_stream_goes_on_after_bad_requests(server):
-    bad = [pb.StreamQueryRequest(**SMALL | {"id": "bad"} | fields).SerializeToString() for fields, _, _ in BAD]
-    requests = [b"\xff not a message", *bad, pb.StreamQueryRequest(id="good", **SMALL).SerializeToString()]
+    bad = [pb.QueryRequest(**SMALL | {"id": "bad"} | fields).SerializeToString() for fields, _, _ in BAD]
+    requests = [b"\xff not a message", *bad, pb.QueryRequest(id="good", **SMALL).SerializeToString()]
     call = server.channel.stream_stream("/kdstore.v1.KdStoreService/StreamQuery")
-    garbled, *refused, good = map(pb.StreamQueryResponse.FromString, call(iter(requests)))
+    garbled, *refused, good = map(pb.QueryResponse.FromString, call(iter(requests)))
     assert "not a valid" in garbled.header.error.message and refused[0].header.id == "bad"
     for reply, (_, _, words) in zip(refused, BAD, strict=True):
         assert reply.header.last and words in reply.header.error.message
@@ -115,13 +115,13 @@ def test_a_stream_goes_on_after_bad_requests(server):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_empty_request_gets_one_last_reply(server, kind):
-    (reply,) = getattr(server.stub, f"Stream{kind}")(iter([getattr(pb, f"Stream{kind}Request")(index="small")]))
+    (reply,) = getattr(server.stub, f"Stream{kind}")(iter([getattr(pb, f"{kind}Request")(index="small")]))
     assert reply.header.last and reply.header.error.type in ("", "DataError", "UsageError")
 
 
 def test_stream_replies_are_cut_and_say_where_they_start(server, site):
     queries = np.random.default_rng(1).random((10_000, 3))
-    request = pb.StreamQueryRequest(index="big", coordinates=queries.ravel().tolist(), dimensions=3, k=100)
+    request = pb.QueryRequest(index="big", coordinates=queries.ravel().tolist(), dimensions=3, k=100)
     replies = list(server.stub.StreamQuery(iter([request])))
     rows = np.concatenate([reply.hits.rows for reply in replies])
     assert np.array_equal(rows, kdstore.open(site.folder / "big.h5").query(queries, 100)[1].ravel())
@@ -135,14 +135,14 @@ def test_stream_replies_are_cut_and_say_where_they_start(server, site):
 
 
 def test_one_query_is_cut_too(server, site):
-    replies = list(server.stub.StreamRadius(iter([pb.StreamRadiusRequest(index="big", coordinates=POINT, radii=[9])])))
+    replies = list(server.stub.StreamRadius(iter([pb.RadiusRequest(index="big", coordinates=POINT, radii=[9])])))
     assert [row for reply in replies for row in reply.hits.rows] == brute(site.big, POINT, 400_000)[1]
     assert replies[1].header.first == 0 and replies[1].header.skipped == len(replies[0].hits.rows)
 
 
 def test_long_text_is_cut_by_its_size(server):
     fields = {"index": "texts", "coordinates": [0], "k": 200, "columns": ["text"]}
-    replies = list(server.stub.StreamQuery(iter([pb.StreamQueryRequest(**fields)])))
+    replies = list(server.stub.StreamQuery(iter([pb.QueryRequest(**fields)])))
     assert [len(text) for reply in replies for text in reply.hits.columns[0].texts] == [50_000] * 200
     code, text = failure(server.stub.Take, pb.TakeRequest(index="texts", rows=[299]))
     assert code == "RESOURCE_EXHAUSTED" and "fewer columns" in text

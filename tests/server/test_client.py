@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 import kdstore
-from kdstore.checks import PointError
-from kdstore.errors import UnavailableError, UsageError
+from kdstore.errors import PointError, UnavailableError, UsageError
 from kdstore_client import connect
 from serving import serve, wait_for
 from wire import breaking_relay, brute

@@ -31,7 +31,7 @@ def test_idle_streams_hold_up_nobody_until_the_limit(server):
     with ExitStack() as streams:
         for number in range(601):
             stream = streams.enter_context(Stream(server.stub.StreamQuery))
-            stream.send(pb.StreamQueryRequest(**SMALL))
+            stream.send(pb.QueryRequest(**SMALL))
             if number < 590:  # other tests' streams may still be closing
                 assert next(stream.call).hits.counts == [1]
         wait_for(lambda: server.stub.StreamQuery(iter(())).code().name == "RESOURCE_EXHAUSTED")
@@ -43,7 +43,7 @@ def test_idle_streams_hold_up_nobody_until_the_limit(server):
 
 def test_huge_batches_hold_up_nobody_and_stop_when_cancelled(server):
     calls = [server.stub.Query.future(endless(pb.QueryRequest)) for _ in range(6)]
-    calls.append(server.stub.StreamQuery(iter([endless(pb.StreamQueryRequest)])))
+    calls.append(server.stub.StreamQuery(iter([endless(pb.QueryRequest)])))
     wait_for(lambda: is_busy(server))
     assert server.stub.Query(pb.QueryRequest(k=400, **SMALL), timeout=60).hits.counts == [400]
     assert server.is_serving()
@@ -62,7 +62,7 @@ def test_a_stalled_reader_holds_bounded_memory(server, site, kind, fields):
         memory = server.workers[0].memory_info()
         return memory.rss - memory.shared
 
-    request = getattr(pb, f"Stream{kind}Request")(index="big", dimensions=3, omit_labels=True, **fields)
+    request = getattr(pb, f"{kind}Request")(index="big", dimensions=3, omit_labels=True, **fields)
     before = private_bytes()
     with Stream(getattr(server.stub, f"Stream{kind}")) as stream:
         assert stream.ask(codec.fill(request, coordinates=site.big[:60_000])).hits.rows  # of some 100 GB

@@ -52,8 +52,8 @@ def test_a_signal_drains_calls_in_flight(site, number):
     with serve(site.folder / "big.h5", "--grace", 600) as server:
         workers = server.workers
         with Stream(server.stub.StreamQuery) as idle, Stream(server.stub.StreamNeighbors) as busy:
-            idle.ask(pb.StreamQueryRequest(coordinates=POINT))
-            replies = [busy.ask(pb.StreamNeighborsRequest(k=10, omit_labels=True))]
+            idle.ask(pb.QueryRequest(coordinates=POINT))
+            replies = [busy.ask(pb.NeighborsRequest(k=10, omit_labels=True))]
             server.process.send_signal(number)
             wait_for(lambda: not any(each.status == "LISTEN" for each in workers[0].net_connections()))
             while not replies[-1].header.last:

@@ -1,22 +1,35 @@
 import numpy as np
 import pytest
 
-from kdstore.arrays import offsets_of
-from kdstore.column import Column
-from kdstore.results import Hits, Piece
+import kdstore
+from kdstore.base.arrays import offsets_of
+from kdstore.base.column import Column
+from kdstore.interface.results import Hits, Piece
+from kdstore.interface.search import Search, checked_search
 from kdstore.v1 import codec, pieces
 from kdstore.v1 import kdstore_pb2 as pb
-from kdstore_server.job import KINDS
+from kdstore_server.answering.job import KINDS
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("side", ["Request", "Response"])
-def test_a_stream_has_the_fields_of_its_unary_call(kind, side):
-    def fields(name):
-        described = getattr(pb, name).DESCRIPTOR.fields
-        return [(f.name, f.number, f.type, f.is_repeated, f.has_presence, f.message_type) for f in described]
+def test_a_stream_uses_the_messages_of_its_unary_call(kind):
+    methods = pb.DESCRIPTOR.services_by_name["KdStoreService"].methods_by_name
+    unary, stream = methods[kind], methods[f"Stream{kind}"]
+    assert (stream.input_type, stream.output_type) == (unary.input_type, unary.output_type)
 
-    assert fields(f"Stream{kind}{side}") == fields(f"{kind}{side}")
+
+def test_every_option_of_a_search_survives_the_wire():
+    info = kdstore.build(np.eye(9), columns={"price": np.arange(9), "name": list("abcdefghi")}).info
+    where = [("price", kdstore.between(2, 2**60 + 1)), ("name", ["a", None])]
+    options = {"k": 3, "p": 1, "max_distance": 0, "where": where, "algorithm": "brute", "limit": 2}
+    asked = checked_search(info, **options, weights="distance", ties="nearest", column="price")
+    carried = set()
+    for request_type in (getattr(pb, f"{kind}Request") for kind in KINDS):
+        sent = request_type(**codec.search_fields(asked, info, request_type))
+        own = {name: getattr(asked, name) for name in Search._fields if name in request_type.DESCRIPTOR.fields_by_name}
+        assert codec.get_search(request_type.FromString(sent.SerializeToString()), info) == Search(**own)
+        carried |= own.keys()
+    assert carried == set(Search._fields) - {"threads"}
 
 
 @pytest.mark.parametrize("count", [0, 1, 15, 16, 2047, 2048, 300_000])

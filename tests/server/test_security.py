@@ -8,7 +8,7 @@ from kdstore.v1 import kdstore_pb2 as pb
 from kdstore_client import connect
 from kdstore_client.cli import main
 from kdstore_client.commands.serve import serve as serve_command
-from kdstore_client.endpoint import endpoint
+from kdstore_client.remote.endpoint import endpoint
 from kdstore_server import failures, logs, supervisor
 from serving import serve
 from wire import brute, failure

@@ -89,9 +89,9 @@ def test_a_snapshot_outlives_a_swap_while_other_calls_move_on(running):
 def test_a_stream_keeps_only_a_version_that_it_named(running):
     old = swap(running, 20)
     with Stream(running.stub.StreamQuery) as following:
-        following.ask(pb.StreamQueryRequest(**ORIGIN))
-        following.ask(pb.StreamQueryRequest(k=0, **ORIGIN))
-        remote, named = connect(f"{running.url}/live"), pb.StreamQueryRequest(version=old, **ORIGIN)
+        following.ask(pb.QueryRequest(**ORIGIN))
+        following.ask(pb.QueryRequest(k=0, **ORIGIN))
+        remote, named = connect(f"{running.url}/live"), pb.QueryRequest(version=old, **ORIGIN)
         with Stream(running.stub.StreamQuery) as pinned:
             pinned.ask(named)
             swap(running, 21)
@@ -100,7 +100,7 @@ def test_a_stream_keeps_only_a_version_that_it_named(running):
             assert remote.query([0, 0])[0].tolist() == [[21]]
         wait_for(lambda: not old_maps(running))
         assert failure(running.stub.Query, pb.QueryRequest(version=old, **ORIGIN))[0] == "FAILED_PRECONDITION"
-        assert following.ask(pb.StreamQueryRequest(**ORIGIN)).hits.distances == [21]
+        assert following.ask(pb.QueryRequest(**ORIGIN)).hits.distances == [21]
 
 
 @pytest.mark.parametrize("damage", ["text", "truncated", "flipped", "removed"])
@@ -138,7 +138,7 @@ def test_a_half_overwritten_file_is_unavailable_until_it_is_whole(running):
 def test_copying_over_a_file_under_load_gives_no_wrong_answer(running):
     swap(running, 60)
     version = build(draft := running.path.with_suffix(".new"), 61)
-    request = pb.StreamQueryRequest(index="live", coordinates=[0, 0] * 100_000, dimensions=2, k=20, omit_labels=True)
+    request = pb.QueryRequest(index="live", coordinates=[0, 0] * 100_000, dimensions=2, k=20, omit_labels=True)
     replies = running.stub.StreamQuery(iter([request] * 5))
     next(replies)
     shutil.copyfile(draft, running.path)

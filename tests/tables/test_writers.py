@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from kdstore.tables.writers import write_table
+from kdstore.output.writers import write_table
 
 TEXTS = ['a,"b"', "two\nlines", "\x1b[31m\x9b\u202e", "back\\slash", "é", "", None, "=1+1"]
 

@@ -7,21 +7,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import kdstore
+from kdstore.base.limits import DEFAULT_LEAF_SIZE, SCALES, SPLITS
+from kdstore.base.text import counted
 from kdstore.errors import UsageError
-from kdstore.limits import DEFAULT_LEAF_SIZE, METRICS, SCALES, SPLITS
-from kdstore_client.commands.options import (
-    Numbers,
-    grouped,
-    read_options,
-    scheduler_option,
-    skip_option,
-    threads_option,
-)
-from kdstore_client.commands.questions import report_skipped
-from kdstore_client.commands.terminal import counted, progress_bar, say
+from kdstore.spaces.metrics import METRICS
+from kdstore_client.options.questions import report_skipped
+from kdstore_client.options.shared import Numbers, grouped, read_options, scheduler_option, skip_option, threads_option
+from kdstore_client.terminal import progress_bar, say
 
 if TYPE_CHECKING:
-    from kdstore.source import Source
+    from kdstore.interface.source import Source
 
 role_options = grouped(
     "roles",
@@ -83,7 +78,7 @@ def build(
         with progress_bar() as progress, kdstore.build(source, output, progress=progress, **tree) as index:
             info, size = index.info, index.file_bytes / 1e6
     report_skipped(source.skipped)
-    classes = f", {info.class_count:,} class{'es' * (info.class_count != 1)}" * (info.label is not None)
+    classes = "" if info.label is None else f", {counted(info.class_count, 'class', 'classes')}"
     say(f"Built {output}: {counted(info.points, 'point')}{classes}, {size:,.2f} MB, {time.monotonic() - started:.1f} s")
 
 
@@ -92,9 +87,12 @@ def _roles(source: "Source") -> list[str]:
 
     used = {*source.coords, source.label, *source.columns}
     unused = [name for name in source.layout if name not in used]
-    return [
+    lines = [
         f"Coordinates: {listed(source.coords)} ({len(source.coords)}-D, {source.metric})",
         f"Label: {'none' if source.label is None else listed([source.label])}",
-        *[f"Stored: {listed(source.columns)}"] * bool(source.columns),
-        *[f"Left out: {listed(unused)}"] * bool(unused),
     ]
+    if source.columns:
+        lines.append(f"Stored: {listed(source.columns)}")
+    if unused:
+        lines.append(f"Left out: {listed(unused)}")
+    return lines

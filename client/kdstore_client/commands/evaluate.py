@@ -5,13 +5,14 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
+from kdstore.base.text import counted
 from kdstore.tables.options import ReadOptions
-from kdstore_client.commands.options import k_option, read_options, skip_option, ties_option, weights_option
-from kdstore_client.commands.output import Output, output_options
-from kdstore_client.commands.questions import report_skipped
-from kdstore_client.commands.search import SearchOptions, knn_options
-from kdstore_client.commands.target import Target, target_options
-from kdstore_client.commands.terminal import counted, progress_bar, say
+from kdstore_client.options.output import Output, output_options
+from kdstore_client.options.questions import report_skipped
+from kdstore_client.options.search import SearchOptions, knn_options
+from kdstore_client.options.shared import k_option, read_options, skip_option, ties_option, weights_option
+from kdstore_client.options.target import Target, target_options
+from kdstore_client.terminal import progress_bar, say
 
 if TYPE_CHECKING:
     from kdstore.learn.evaluate import Evaluation
@@ -63,7 +64,7 @@ def evaluate(
     with target.open() as index, progress_bar() as progress:
         result = run(index, test or None, progress=progress, **rule, **search.keywords(index.info), **given)
     report_skipped(skipped)
-    summary = _summary(result, f"k={rule['k']}" + ", leave-one-out" * (not test))
+    summary = _summary(result, f"k={rule['k']}" if test else f"k={rule['k']}, leave-one-out")
     if output.form in ("json", "table"):
         with output.open() as stream:
             if output.form == "json":
@@ -77,8 +78,10 @@ def evaluate(
 
 def _summary(result: "Evaluation", setting: str) -> str:
     notes = [f"accuracy {result.accuracy:.2%} ({result.correct:,} of {result.total:,}), {setting}"]
-    notes += [f"{result.unanswered:,} without a voter, counted as wrong"] * bool(result.unanswered)
-    notes += [f"{counted(result.unlabelled, 'point')} without a label, not scored"] * bool(result.unlabelled)
+    if result.unanswered:
+        notes.append(f"{result.unanswered:,} without a voter, counted as wrong")
+    if result.unlabelled:
+        notes.append(f"{counted(result.unlabelled, 'point')} without a label, not scored")
     return "; ".join(notes)
 
 
@@ -93,7 +96,7 @@ def _report(result: "Evaluation") -> dict[str, Any]:
 
 
 def _per_class(result: "Evaluation") -> dict[str, Any]:
-    from kdstore.tables.arrow import from_numpy, texts
+    from kdstore.base.arrow import from_numpy, texts
 
     shares = {"precision": result.precision, "recall": result.recall}
     return {
@@ -107,7 +110,7 @@ def _whole(result: "Evaluation") -> dict[str, Any]:
     """What a single table has to carry beside each class: the overall accuracy, and its row of the matrix."""
     import numpy as np
 
-    from kdstore.tables.arrow import from_numpy
+    from kdstore.base.arrow import from_numpy
 
     columns = {"accuracy": np.full(len(result.classes), result.accuracy)}
     if result.has_matrix:
@@ -116,8 +119,8 @@ def _whole(result: "Evaluation") -> dict[str, Any]:
 
 
 def _write_text(result: "Evaluation", summary: str, stream: IO[bytes]) -> None:
-    from kdstore.tables.arrow import from_numpy, texts
-    from kdstore.tables.writers import write_table
+    from kdstore.base.arrow import from_numpy, texts
+    from kdstore.output.writers import write_table
 
     def section(title: str, columns: dict[str, Any]) -> None:
         stream.write(f"{title}\n\n".encode())

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import kdstore
+from kdstore.base.text import counted, printable
 from kdstore.errors import UsageError
-from kdstore.tables.printable import printable
-from kdstore_client.commands.output import Output
-from kdstore_client.commands.target import Target, is_address, target_options
-from kdstore_client.commands.terminal import counted, progress_bar
+from kdstore.spaces.metrics import METRICS
+from kdstore_client.options.output import Output
+from kdstore_client.options.target import Target, is_address, target_options
+from kdstore_client.terminal import progress_bar
 
 if TYPE_CHECKING:
-    from kdstore.index import Index
+    from kdstore.interface.index import Index
 
 MAX_LISTED_CLASSES = 10_000
 
@@ -89,7 +90,7 @@ def _summary(facts: dict[str, Any]) -> Iterator[str]:
         "points": f"{facts['points']:,}",
         "row_count": facts["row_count"] != facts["points"] and f"{facts['row_count']:,}",
         "coords": listed(facts["coords"]),
-        "p": facts["metric"] == "minkowski" and f"{float(facts['p']):g}",
+        "p": METRICS[facts["metric"]].flat and f"{float(facts['p']):g}",
         "period": ", ".join(map(str, facts["period"] or ())),
         "label": facts["label"] and f"{facts['label']!r} ({facts['label_kind']})",
         "columns": ", ".join(f"{name!r} ({kind})" for name, kind in facts["columns"].items()),
@@ -105,7 +106,7 @@ def _nodes(index: "Index", depth: int) -> Iterator[dict[str, Any]]:
 
     about = index.info
     axes = [f"scaled {name}" for name in about.coords] if about.scale else list(about.coords)
-    if about.metric != "minkowski":
+    if not METRICS[about.metric].flat:
         axes = [f"unit vector[{axis}]" for axis in range(max(3, about.dimensions))]
     for cell in cells(index, depth):
         axis = None if cell.axis is None else axes[cell.axis]

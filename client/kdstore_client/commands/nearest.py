@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kdstore.base.limits import ALGORITHMS
 from kdstore.errors import UsageError
-from kdstore.limits import ALGORITHMS
-from kdstore_client.commands.options import columns_option, k_option
-from kdstore_client.commands.output import Output, output_options
-from kdstore_client.commands.questions import Questions, question_options
-from kdstore_client.commands.search import SearchOptions, knn_options
-from kdstore_client.commands.target import Target, target_options
-from kdstore_client.commands.terminal import progress_bar
+from kdstore_client.options.output import Output, output_options
+from kdstore_client.options.questions import Questions, question_options
+from kdstore_client.options.search import SearchOptions, knn_options
+from kdstore_client.options.shared import columns_option, k_option
+from kdstore_client.options.target import Target, target_options
+from kdstore_client.terminal import progress_bar
 
 if TYPE_CHECKING:
-    from kdstore.index import Index
-    from kdstore.tables.queries import Queries
+    from kdstore.interface.index import Index
+    from kdstore.tables.queries import QueryBatch
 
 
 @click.command()
@@ -51,10 +51,10 @@ def query(
     questions.require(of_self, "a file of queries ('-' for standard input), --point, or --self")
     if of_self and algorithm == "brute":
         raise UsageError("--self always uses the tree; to check it, query the built file with --algorithm brute")
-    from kdstore_client.commands.answers import BATCH_HITS, HIT_COLUMNS, Records, as_piece, hit_rows
+    from kdstore.output.rows import BATCH_HITS, HIT_COLUMNS, ShownColumns, as_piece, hit_rows
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
-        records, keywords = Records(index, columns, HIT_COLUMNS), search.keywords(index.info)
+        records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index.info)
         wanted = min(k, len(index))
         most = max(1, BATCH_HITS // wanted)
         own = _own_points(index, most, questions.with_input, output)
@@ -69,17 +69,17 @@ def query(
         output.write(rows(index))
 
 
-def _own_points(index: "Index", most: int, with_columns: bool, output: Output) -> Iterator["Queries"]:
+def _own_points(index: "Index", most: int, with_columns: bool, output: Output) -> Iterator["QueryBatch"]:
     """The indexed rows as queries. The index has their points, so they carry none."""
     import numpy as np
 
-    from kdstore.arrays import spans
-    from kdstore.tables.queries import Queries
+    from kdstore.base.arrays import spans
+    from kdstore.tables.queries import QueryBatch
 
     with progress_bar(not output.is_terminal) as progress:
         for start, stop in spans(index.row_count, min(most, 2**17)):
             rows = np.arange(start, stop)
             own = index.fetch(rows, list(index.info.kinds)) if with_columns else {}
-            yield Queries(np.empty((len(rows), 0)), rows, {name: cells.to_arrow() for name, cells in own.items()})
+            yield QueryBatch(np.empty((len(rows), 0)), rows, {name: cells.to_arrow() for name, cells in own.items()})
             if progress:
                 progress("querying", stop, index.row_count)

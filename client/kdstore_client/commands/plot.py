@@ -7,9 +7,9 @@ import click
 
 import kdstore
 from kdstore.errors import UsageError
-from kdstore_client.commands.options import Numbers, k_option, p_option, threads_option, ties_option, weights_option
-from kdstore_client.commands.target import is_address
-from kdstore_client.commands.terminal import say
+from kdstore_client.options.shared import Numbers, k_option, p_option, threads_option, ties_option, weights_option
+from kdstore_client.options.target import is_address
+from kdstore_client.terminal import say
 
 
 @click.command()

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kdstore.errors import LimitError, UsageError
-from kdstore_client.commands.options import k_option, ties_option, weights_option
-from kdstore_client.commands.output import Output, output_options
-from kdstore_client.commands.questions import Questions, question_options
-from kdstore_client.commands.search import SearchOptions, knn_options
-from kdstore_client.commands.target import Target, target_options
+from kdstore_client.options.output import Output, output_options
+from kdstore_client.options.questions import Questions, question_options
+from kdstore_client.options.search import SearchOptions, knn_options
+from kdstore_client.options.shared import k_option, ties_option, weights_option
+from kdstore_client.options.target import Target, target_options
 
 if TYPE_CHECKING:
-    from kdstore.index import Index
+    from kdstore.interface.index import Index
 
 MAX_CLASS_COLUMNS = 10_000
 
@@ -47,8 +47,8 @@ def classify(
       kdstore classify grpc://127.0.0.1:50051 flowers.csv -k 7 --weights distance --probabilities
     """
     questions.require()
-    from kdstore.tables.arrow import from_numpy
-    from kdstore_client.commands.answers import BATCH_HITS, beside_queries
+    from kdstore.base.arrow import from_numpy
+    from kdstore.output.rows import BATCH_HITS, beside_queries
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         keywords, wanted = search.keywords(index.info), min(k, len(index))
@@ -92,8 +92,8 @@ def regress(
     questions.require()
     import numpy as np
 
-    from kdstore.tables.arrow import from_numpy
-    from kdstore_client.commands.answers import BATCH_HITS, beside_queries
+    from kdstore.base.arrow import from_numpy
+    from kdstore.output.rows import BATCH_HITS, beside_queries
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         name = column or index.info.label

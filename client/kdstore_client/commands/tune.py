@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from kdstore.base.limits import WEIGHTS
 from kdstore.errors import UsageError
-from kdstore.limits import WEIGHTS
-from kdstore_client.commands.options import Numbers, threads_option, ties_option
-from kdstore_client.commands.output import Output, output_options
-from kdstore_client.commands.target import Target, target_options
-from kdstore_client.commands.terminal import progress_bar, say
+from kdstore_client.options.output import Output, output_options
+from kdstore_client.options.shared import Numbers, threads_option, ties_option
+from kdstore_client.options.target import Target, target_options
+from kdstore_client.terminal import progress_bar, say
 
 if TYPE_CHECKING:
     from kdstore.learn.tune import Score, Tuning
@@ -67,8 +67,8 @@ def tune(
 def _write(tuning: "Tuning", output: Output) -> None:
     import numpy as np
 
-    from kdstore.tables.arrow import from_numpy, texts
-    from kdstore.tables.writers import write_table
+    from kdstore.base.arrow import from_numpy, texts
+    from kdstore.output.writers import write_table
 
     best, scores = tuning.best, tuning.scores
     verdict = (

@@ -8,23 +8,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kdstore.errors import UsageError
-from kdstore_client.commands.options import Numbers, columns_option, grouped, where_option
-from kdstore_client.commands.output import Output, output_options
-from kdstore_client.commands.questions import Questions, question_options
-from kdstore_client.commands.search import (
-    UNITS,
+from kdstore.spaces.metrics import UNIT_NAMES
+from kdstore_client.options.output import Output, output_options
+from kdstore_client.options.questions import Questions, question_options
+from kdstore_client.options.search import (
     SearchOptions,
     ball_options,
     in_index_unit,
     parse_distance,
     parse_where,
+    where_option,
 )
-from kdstore_client.commands.target import Target, target_options
+from kdstore_client.options.shared import Numbers, columns_option, grouped
+from kdstore_client.options.target import Target, target_options
 
 if TYPE_CHECKING:
-    from kdstore.index import Index
-    from kdstore.info import IndexInfo
-    from kdstore.tables.queries import Queries
+    from kdstore.interface.index import Index
+    from kdstore.interface.info import IndexInfo
+    from kdstore.tables.queries import QueryBatch
 
 _BATCH_ROWS = 2**17
 
@@ -44,7 +45,7 @@ class Reach:
         if self.radius_column and not questions.queries:
             raise UsageError("--radius-column needs a file of queries; with --point, give -r RADIUS")
 
-    def paired(self, questions: Questions, info: "IndexInfo", output: Output) -> Iterator[tuple["Queries", Any]]:
+    def paired(self, questions: Questions, info: "IndexInfo", output: Output) -> Iterator[tuple["QueryBatch", Any]]:
         """Each batch of queries, with its radii."""
         single = None if self.radius is None else parse_distance(self.radius + (self.unit or ""), info)
         for batch in questions.batches(info, output, _BATCH_ROWS, self.radius_column):
@@ -56,7 +57,7 @@ reach_options = grouped(
     Reach,
     click.option("-r", "--radius", metavar="DISTANCE", help="Inclusive. Takes a unit on a geo or sky index: 300km."),
     click.option("--radius-column", metavar="COLUMN", help="A column of the query file with each query's radius."),
-    click.option("--unit", type=click.Choice(UNITS), help="That column's unit. Default: m for geo, deg for sky."),
+    click.option("--unit", type=click.Choice(UNIT_NAMES), help="That column's unit. Default: m for geo, deg for sky."),
 )
 
 
@@ -89,10 +90,10 @@ def radius(
     reach.check(questions)
     import numpy as np
 
-    from kdstore_client.commands.answers import HIT_COLUMNS, Records, as_piece, hit_rows
+    from kdstore.output.rows import HIT_COLUMNS, ShownColumns, as_piece, hit_rows
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
-        records, keywords = Records(index, columns, HIT_COLUMNS), search.keywords(index.info)
+        records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index.info)
         nothing = as_piece(np.empty((0, 1)), np.empty((0, 1), np.int64), index.row_count)
         for batch, radii in reach.paired(questions, index.info, output):
             for piece in index.iter_radius(batch.points, radii, limit=limit, **keywords) if len(batch) else [nothing]:
@@ -118,8 +119,8 @@ def count(target: Target, questions: Questions, reach: Reach, search: SearchOpti
       kdstore count cities.h5 --point 48.8584,2.2945 -r 25mi
     """
     reach.check(questions)
-    from kdstore.tables.arrow import from_numpy
-    from kdstore_client.commands.answers import beside_queries
+    from kdstore.base.arrow import from_numpy
+    from kdstore.output.rows import beside_queries
 
     with target.open() as index:
         keywords = search.keywords(index.info)
@@ -150,11 +151,11 @@ def box(
     """
     import numpy as np
 
-    from kdstore.tables.arrow import from_numpy
-    from kdstore_client.commands.answers import Records, batch_rows
+    from kdstore.base.arrow import from_numpy
+    from kdstore.output.rows import ShownColumns, batch_rows
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
-        records = Records(index, columns, ("row",), default=index.info.coords)
+        records = ShownColumns(index, columns, ("row",), default=index.info.coords)
         pieces = index.iter_box([low], [high], where=parse_where(where, index.info))
         for found in chain([next(pieces, np.empty(0, np.int64))], pieces):
             for start, stop in batch_rows(len(found), 1 + len(records)):

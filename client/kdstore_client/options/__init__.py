@@ -1,0 +1,1 @@
+"""The options that commands share, in groups, each with the code that interprets it."""

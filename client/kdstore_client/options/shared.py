@@ -1,0 +1,77 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from kdstore.base.limits import TIES, WEIGHTS
+from kdstore.tables.options import INPUT_FORMATS
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def grouped(keyword: str, make: Callable[..., Any], *parameters: Decorator) -> Decorator:
+    """Add several parameters to a command, which receives them as one argument: `keyword=make(**values)`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def gathered(**values: Any) -> Any:
+            group = make(**{name: values.pop(name) for name in names})
+            return command(**values, **{keyword: group})
+
+        declared = vars(gathered)["__click_params__"] = list(getattr(command, "__click_params__", []))
+        before = len(declared)
+        for parameter in reversed(parameters):
+            parameter(gathered)
+        names = [parameter.name for parameter in declared[before:]]
+        return gathered
+
+    return decorate
+
+
+class Numbers(click.ParamType):  # type: ignore[type-arg]
+    name = "numbers"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[float, ...]:
+        text = value.strip("()[] ").replace("\u2212", "-")
+        try:
+            return tuple(map(float, text.split("," if "," in text else None))) or (float(text),)
+        except ValueError:
+            self.fail(f"{value!r:.60} is not numbers with commas between them, such as 1.5,2", param, ctx)
+
+
+READ_OPTIONS = (
+    click.option("--input-format", type=click.Choice(INPUT_FORMATS), help="Default: from the content and the name."),
+    click.option("--encoding", metavar="NAME", help="Of a text file, such as utf-8 or cp1252."),
+    click.option("--delimiter", metavar="CHAR", help="One character, 'tab', or 'space' for any run of blanks."),
+    click.option("--quote", metavar="CHAR", default='"', help="The mark around quoted cells (default \"), or 'none'."),
+    click.option("--decimal", metavar=".|,", help="The decimal mark."),
+    click.option("--header/--no-header", default=None, help="Whether a row of names comes first."),
+    click.option("--skip-lines", metavar="N", type=click.IntRange(0), help="Lines to pass over at the top."),
+)
+read_options = grouped("reading", dict, *READ_OPTIONS)  # keywords for open_source and read_queries
+skip_option = click.option("--skip-bad-rows", is_flag=True, help="Leave bad rows out; the others keep their numbers.")
+p_option = click.option("-p", "--p", type=float, help="Minkowski p, from 1 to inf. Default: the index's.")
+threads_option = click.option(
+    "--threads", metavar="N", type=click.IntRange(1), help="For local work. Default: every core."
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="For a shard set: do the work on this Dask scheduler's workers."
+)
+weights_option = click.option(
+    "--weights", type=click.Choice(WEIGHTS), default="uniform", show_default=True, help="How much a neighbour counts."
+)
+ties_option = click.option(
+    "--ties", type=click.Choice(TIES), default="lowest", show_default=True, help="Which class wins a tied vote."
+)
+columns_option = click.option(
+    "--columns", metavar="all|none|A,B", default="all", help="What to show of each point. Default: label and stored."
+)
+
+
+def k_option(default: int) -> Decorator:
+    return click.option(
+        "-k", "--k", metavar="K", type=click.IntRange(1), default=default, show_default=True, help="Neighbours."
+    )

@@ -1,0 +1,1 @@
+"""An index on a server, with the methods of a local one."""

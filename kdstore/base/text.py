@@ -1,0 +1,23 @@
+"""Users' text: matching names, recognising numbers, and showing it safely in a terminal."""
+
+import re
+
+# Both patterns mean the same to Python's `re` and to Arrow's RE2.
+NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+# Control characters, line separators, and those that reorder the text around them.
+CONTROL = "[\\x00-\\x1f\\x7f-\\x9f\u2028-\u202e\u2066-\u2069]"
+
+
+def fold(name: str) -> str:
+    """Column names match without regard to case or stray spaces."""
+    return " ".join(name.split()).casefold()
+
+
+def printable(text: str) -> str:
+    """With each control character spelled out, as in \\x1b."""
+    return re.sub(CONTROL, lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Such as "1 row" or "1,000 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

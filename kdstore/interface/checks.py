@@ -1,0 +1,138 @@
+"""The checks on arguments that every kind of index shares."""
+
+import math
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from kdstore.base.arrays import Array, Floats, Ints, all_between
+from kdstore.base.limits import MAX_RESULTS
+from kdstore.base.text import fold
+from kdstore.errors import DataError, LimitError, UsageError
+from kdstore.interface.info import IndexInfo
+from kdstore.spaces.metrics import METRICS, MINKOWSKI
+from kdstore.spaces.ranges import check_coordinates
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        number = least - 1
+    if number < least or isinstance(value, bool):
+        raise UsageError(f"{name} must be a whole number, at least {least}, not {value!r:.40}")
+    return number
+
+
+def at_least(name: str, value: Any, least: float) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not number >= least:
+        raise UsageError(f"{name} must be a number from {least:g} to inf, not {value!r:.40}")
+    return number
+
+
+def choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(choices)}, not {value!r:.40}")
+    return value
+
+
+def minkowski_p(p: Any, metric: str) -> float:
+    checked = at_least("p", p, 1)
+    if checked != 2 and not METRICS[metric].flat:
+        raise UsageError(f"p applies to the {MINKOWSKI.name} metric, not to {metric}; leave p out")
+    return checked
+
+
+def has_labels(info: IndexInfo) -> None:
+    if info.label is None:
+        raise UsageError("this index has no labels to vote with; build it with --label COLUMN, or labels=")
+
+
+def result_size(count: int, fix: str) -> None:
+    if count > MAX_RESULTS:
+        raise LimitError(f"the result would hold {count:,} values, over the limit of {MAX_RESULTS:,}; {fix}")
+
+
+def numbers(values: Any, what: str) -> Array:
+    """An array of real numbers, in whatever dtype and order it came."""
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
+        raise DataError(f"{what} have masked values; fill or drop them")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{what} must be numbers, in rows of equal length: {error}") from None
+    if array.dtype.kind not in "fiub":
+        raise DataError(f"{what} must be real numbers, not {array.dtype}")
+    return array
+
+
+def query_matrix(queries: Any, info: IndexInfo) -> Floats:
+    """(m, dimensions) float64 in C order. One point may be given flat; named columns are matched by name."""
+    width = len(info.coords)
+    if type(queries) is not np.ndarray:
+        queries = numbers(_by_name(queries, info), "queries")
+    elif queries.dtype.kind != "f":
+        queries = numbers(queries, "queries")
+    if queries.ndim != 2:
+        if queries.ndim > 2:
+            raise DataError(f"queries must have the shape (count, {width}), not {queries.shape}")
+        queries = queries.reshape(-1, width) if width == 1 or not queries.size else queries.reshape(1, -1)
+    if queries.shape[1] != width:
+        raise DataError(f"the queries have {queries.shape[1]} dimensions, but the index has {width}")
+    return np.ascontiguousarray(queries, np.float64)
+
+
+def _by_name(table: Any, info: IndexInfo) -> Any:
+    """The coordinate columns of a data frame or Arrow table, where both it and the index have names."""
+    names = getattr(table, "column_names", None) or getattr(table, "columns", None)
+    if names is None or not info.named or not all(isinstance(name, str) for name in names):
+        return table
+    given = {fold(name): name for name in names}
+    missing = [name for name in info.coords if fold(name) not in given]
+    if missing:
+        raise DataError(f"the queries lack the column {missing[0]!r}; the index has {', '.join(info.coords)}")
+    return np.column_stack([np.asarray(table[given[fold(name)]]) for name in info.coords])
+
+
+def radii(radius: Any, count: int) -> Floats:
+    """(1,) for one radius, or (count,) for one per query."""
+    values = np.ascontiguousarray(numbers(radius, "radii"), np.float64)
+    if values.ndim != 1 or len(values) not in (1, count):
+        raise UsageError(f"give one radius, or one for each of the {count} queries, not {values.size}")
+    if not (values >= 0).all():
+        raise UsageError(f"a radius must be 0 or more, not {values[~(values >= 0)][0]}")
+    return values
+
+
+def box_corners(low: Any, high: Any, info: IndexInfo) -> tuple[Floats, Floats]:
+    """Corners may be infinite. Only a longitude or right ascension may run from high to low, around the back."""
+    low, high = (query_matrix(corner, info) for corner in (low, high))
+    if len(low) != 1 or len(high) != 1 or np.isnan(low).any() or np.isnan(high).any():
+        raise DataError("a box takes one low corner and one high corner, without NaN")
+    metric = METRICS[info.metric]
+    for axis in np.flatnonzero(low[0] > high[0]):
+        if not metric.sphere or axis != metric.sphere.around:
+            raise DataError(f"the box's low corner is above its high corner in {info.coords[axis]!r}; swap them")
+    if metric.sphere:
+        corners = np.concatenate([low, high])
+        check_coordinates(np.where(np.isinf(corners), 0, corners), "box corner", metric)
+    return low[0], high[0]
+
+
+def row_numbers(rows: Any, row_count: int) -> Ints:
+    array = numbers(rows, "rows")
+    if array.size and array.dtype.kind not in "iu":
+        raise DataError(f"rows must be whole numbers, not {array.dtype}")
+    if not all_between(array, 0, row_count - 1):
+        wrong = array[(array < 0) | (array >= row_count)].flat[0]
+        hint = "; that number marks a missing neighbour, so leave it out" if wrong == row_count else ""
+        raise DataError(f"there is no row {wrong}: rows run from 0 to {row_count - 1}{hint}")
+    return array.astype(np.int64, copy=False)

@@ -1,0 +1,361 @@
+"""The query interface that local, sharded and remote indexes share. It checks arguments; subclasses answer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdstore.base.arrays import Array, Floats, Ints, offsets_of
+from kdstore.base.column import Column
+from kdstore.base.limits import DEFAULT_VOTERS, PIECE_HITS
+from kdstore.interface import checks
+from kdstore.interface.filters import Where
+from kdstore.interface.info import IndexInfo
+from kdstore.interface.results import Hits, Piece, Vote
+from kdstore.interface.search import Search, checked_search
+
+
+class Index(ABC):
+    """An exact nearest-neighbour index: in memory, in a file, in a shard set or on a server.
+
+    It is safe to share between threads. `len(index)` is its number of points, `index.info` describes it, and a `with`
+    block closes it. Neighbours are ranked by distance, and then by row.
+
+    The methods that search share these arguments, and explain only their others.
+
+    Args:
+        queries: An array of the shape (m, dimensions), one flat point, or a data frame whose columns are matched to
+            the index's coordinates by name.
+        k: The number of neighbours to find for each query.
+        r: One radius, or one for each query, in the unit of the index's distances. A point at exactly that distance
+            is included.
+        p: The Minkowski p, from 1 to infinity, in place of the one that the index was built with.
+        max_distance: Neighbours beyond this distance are ignored.
+        where: A mapping from column names to tests, all of which a point must pass. A test is a value, a list of
+            values, or `kdstore.between(low, high)`. `None` as a value matches an empty cell.
+        threads: The most threads to use. The default is one for each core that this process may use. A server
+            chooses for itself.
+    """
+
+    info: IndexInfo
+
+    @property
+    def row_count(self) -> int:
+        """The number of data rows in the input, skipped ones included. It is also the row of a missing neighbour."""
+        return self.info.row_count
+
+    @property
+    def dimensions(self) -> int:
+        """The number of coordinates that a point or a query has."""
+        return self.info.dimensions
+
+    @property
+    def version(self) -> str:
+        """A hash of the index's content."""
+        return self.info.version
+
+    @property
+    def classes(self) -> Array:
+        """The distinct labels in ascending order. The array is empty for an index without labels."""
+        if self.info.label is None:
+            return np.empty(0, object)
+        return self.fetch_classes(np.arange(self.info.class_count)).to_numpy()
+
+    def query(
+        self,
+        queries: ArrayLike,
+        k: int = 1,
+        *,
+        p: float | None = None,
+        max_distance: float | None = None,
+        where: Where = None,
+        algorithm: str = "auto",
+        threads: int | None = None,
+    ) -> tuple[Floats, Ints]:
+        """Find each query's k nearest neighbours.
+
+        Args:
+            algorithm: `"tree"` walks the tree, `"brute"` scans every point, and `"auto"` takes the faster way. All
+                give the same answer.
+
+        Returns:
+            The distances and the rows, both of the shape (m, k), nearest first. A missing neighbour has the distance
+            `inf` and the row `row_count`.
+        """
+        search = checked_search(
+            self.info, k=k, p=p, max_distance=max_distance, where=where, algorithm=algorithm, threads=threads
+        )
+        matrix = checks.query_matrix(queries, self.info)
+        checks.result_size(len(matrix) * search.k, "lower k, or send the queries in batches")
+        return self.answer_query(matrix, search)
+
+    def neighbors(
+        self,
+        k: int = 1,
+        *,
+        rows: ArrayLike | None = None,
+        p: float | None = None,
+        max_distance: float | None = None,
+        where: Where = None,
+        threads: int | None = None,
+    ) -> tuple[Floats, Ints]:
+        """Find the k nearest neighbours of indexed points, each with itself left out.
+
+        Args:
+            rows: The rows of the points to ask about. The default is all of them.
+
+        Returns:
+            The distances and the rows, as for `query`. A row that the build skipped has only missing neighbours.
+        """
+        search = checked_search(self.info, k=k, p=p, max_distance=max_distance, where=where, threads=threads)
+        own = None if rows is None else checks.row_numbers(rows, self.row_count).ravel()
+        checks.result_size((self.row_count if own is None else len(own)) * search.k, "ask for some `rows` at a time")
+        return self.answer_neighbors(np.arange(self.row_count) if own is None else own, search)
+
+    def classify(
+        self,
+        queries: ArrayLike,
+        k: int = DEFAULT_VOTERS,
+        *,
+        weights: str = "uniform",
+        ties: str = "lowest",
+        p: float | None = None,
+        max_distance: float | None = None,
+        where: Where = None,
+        threads: int | None = None,
+    ) -> Vote:
+        """Label each query by the vote of its k nearest neighbours.
+
+        Args:
+            weights: With `"uniform"` each neighbour has one vote. With `"distance"` it has 1 / distance, and exact
+                matches, if there are any, vote alone.
+            ties: `"lowest"` gives a tied vote to the lowest class, and `"nearest"` to the tied class that has the
+                nearest neighbour.
+
+        Returns:
+            A `Vote`, whose `labels` are the winners.
+        """
+        checks.has_labels(self.info)
+        search = checked_search(
+            self.info, k=k, weights=weights, ties=ties, p=p, max_distance=max_distance, where=where, threads=threads
+        )
+        return self.answer_classify(checks.query_matrix(queries, self.info), search)
+
+    def regress(
+        self,
+        queries: ArrayLike,
+        column: str,
+        k: int = DEFAULT_VOTERS,
+        *,
+        weights: str = "uniform",
+        p: float | None = None,
+        max_distance: float | None = None,
+        where: Where = None,
+        threads: int | None = None,
+    ) -> Floats:
+        """Average a column over each query's k nearest neighbours.
+
+        Args:
+            column: The name of a numeric column.
+            weights: `"uniform"` or `"distance"`, as for `classify`.
+
+        Returns:
+            The m means, with NaN where no neighbour has a value.
+        """
+        search = checked_search(
+            self.info,
+            column=str(column),
+            k=k,
+            weights=weights,
+            p=p,
+            max_distance=max_distance,
+            where=where,
+            threads=threads,
+        )
+        return self.answer_regress(checks.query_matrix(queries, self.info), search)
+
+    def radius(
+        self,
+        queries: ArrayLike,
+        r: ArrayLike,
+        *,
+        limit: int | None = None,
+        p: float | None = None,
+        where: Where = None,
+        threads: int | None = None,
+    ) -> Hits:
+        """Find the points within a radius of each query.
+
+        Args:
+            limit: Only this many of the nearest are returned for each query.
+
+        Returns:
+            The `Hits` of all the queries, nearest first.
+        """
+        search = checked_search(self.info, limit=limit, p=p, where=where, threads=threads)
+        return self._whole_radius(*self._balls(queries, r), search)
+
+    def iter_radius(
+        self,
+        queries: ArrayLike,
+        r: ArrayLike,
+        *,
+        limit: int | None = None,
+        p: float | None = None,
+        where: Where = None,
+        threads: int | None = None,
+        piece_hits: int = PIECE_HITS,
+    ) -> Iterator[Piece]:
+        """Do as `radius` does for a result of any size, a piece at a time.
+
+        Args:
+            limit: Only this many of the nearest are returned for each query.
+            piece_hits: The most hits in one piece.
+
+        Returns:
+            An iterator of `Piece`.
+        """
+        search = checked_search(self.info, limit=limit, p=p, where=where, threads=threads)
+        return self.answer_radius(*self._balls(queries, r), search, checks.whole_number("piece_hits", piece_hits))
+
+    def count(
+        self,
+        queries: ArrayLike,
+        r: ArrayLike,
+        *,
+        p: float | None = None,
+        where: Where = None,
+        threads: int | None = None,
+    ) -> Ints:
+        """Count the points within a radius of each query.
+
+        Returns:
+            The m counts.
+        """
+        search = checked_search(self.info, p=p, where=where, threads=threads)
+        return self.answer_count(*self._balls(queries, r), search)
+
+    def box(self, low: ArrayLike, high: ArrayLike, *, where: Where = None) -> Ints:
+        """Find the points whose original coordinates lie between two corners, the edges included.
+
+        Args:
+            low: The low corner, whose coordinates may be `-inf`.
+            high: The high corner. On a sphere, the box runs eastwards from `low` to `high`, if need be across the
+                date line.
+
+        Returns:
+            The rows in ascending order.
+        """
+        pieces, total = [np.empty(0, np.int64)], 0
+        for piece in self.iter_box(low, high, where=where, piece_hits=16 * PIECE_HITS):
+            total += len(piece)
+            checks.result_size(total, "use iter_box")
+            pieces.append(piece)
+        return np.concatenate(pieces)
+
+    def iter_box(
+        self, low: ArrayLike, high: ArrayLike, *, where: Where = None, piece_hits: int = PIECE_HITS
+    ) -> Iterator[Ints]:
+        """Do as `box` does for a result of any size, a piece at a time.
+
+        Args:
+            low: The low corner.
+            high: The high corner.
+            piece_hits: The most rows in one piece.
+
+        Returns:
+            An iterator of arrays of rows.
+        """
+        corners, search = checks.box_corners(low, high, self.info), checked_search(self.info, where=where)
+        return self.answer_box(*corners, search, checks.whole_number("piece_hits", piece_hits))
+
+    def take(self, rows: ArrayLike, columns: Sequence[str] | str | None = None) -> dict[str, Array]:
+        """Read the stored values of some rows.
+
+        Args:
+            rows: An array of rows of any shape, such as the one that `query` returns.
+            columns: A name or a list of names. The default is the label and the stored columns. Coordinates can be
+                named too, and come back as they were given.
+
+        Returns:
+            A mapping from each name to an array of the shape of `rows`, with `None` for an empty cell.
+        """
+        fetched = self.fetch(rows, columns)
+        return {name: column.to_numpy().reshape(np.shape(rows)) for name, column in fetched.items()}
+
+    def fetch(self, rows: ArrayLike, columns: Sequence[str] | str | None = None) -> dict[str, Column]:
+        """`take` as flat columns, which makes no Python object per cell."""
+        if columns is None:
+            columns = list(self.info.kinds)[self.dimensions :]
+        names = {asked: self.info.resolve(asked) for asked in ([columns] if isinstance(columns, str) else columns)}
+        flat = checks.row_numbers(rows, self.row_count).ravel()
+        fetched = self._fetch(flat, list(dict.fromkeys(names.values())))
+        return {asked: fetched[name] for asked, name in names.items()}
+
+    @abstractmethod
+    def fetch_classes(self, codes: Ints) -> Column:
+        """The labels at these positions of `classes`; null for -1."""
+
+    def snapshot(self) -> "Index":
+        """Return a view on which every call is answered by one version, or fails with a `VersionError`."""
+        return self
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the file or the connection. Results that were returned stay valid."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self.info.points
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {len(self):,} points, {self.dimensions}-D, {self.info.metric}>"
+
+    def _balls(self, queries: Any, r: Any) -> tuple[Floats, Floats]:
+        matrix = checks.query_matrix(queries, self.info)
+        return matrix, checks.radii(r, len(matrix))
+
+    def _whole_radius(self, queries: Floats, radii: Floats, search: Search) -> Hits:
+        counts, total = np.zeros(len(queries), np.int64), 0
+        rows, distances = [np.empty(0, np.int64)], [np.empty(0)]
+        for piece in self.answer_radius(queries, radii, search, PIECE_HITS):
+            total += len(piece.hits.rows)
+            checks.result_size(total, "use iter_radius, count or a limit")
+            counts[piece.first : piece.first + len(piece.hits)] += np.diff(piece.hits.offsets)
+            rows.append(piece.hits.rows)
+            distances.append(piece.hits.distances)
+        return Hits(offsets_of(counts), np.concatenate(rows), np.concatenate(distances))
+
+    # Each kind of index implements these, and the server calls them with the Search that it was sent. Options and
+    # shapes are checked by now, but the values in `queries` are not.
+
+    @abstractmethod
+    def answer_query(self, queries: Floats, search: Search) -> tuple[Floats, Ints]: ...
+
+    @abstractmethod
+    def answer_neighbors(self, rows: Ints, search: Search) -> tuple[Floats, Ints]: ...
+
+    @abstractmethod
+    def answer_classify(self, queries: Floats, search: Search) -> Vote: ...
+
+    @abstractmethod
+    def answer_regress(self, queries: Floats, search: Search) -> Floats: ...
+
+    @abstractmethod
+    def answer_radius(self, queries: Floats, radii: Floats, search: Search, piece_hits: int) -> Iterator[Piece]: ...
+
+    @abstractmethod
+    def answer_count(self, queries: Floats, radii: Floats, search: Search) -> Ints: ...
+
+    @abstractmethod
+    def answer_box(self, low: Floats, high: Floats, search: Search, piece_hits: int) -> Iterator[Ints]: ...
+
+    @abstractmethod
+    def _fetch(self, rows: Ints, names: list[str]) -> dict[str, Column]: ...

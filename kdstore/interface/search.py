@@ -1,0 +1,72 @@
+"""A search's options. They are checked once, here, and then travel unchanged: to the kernels, a shard or a server."""
+
+import math
+from typing import Any, NamedTuple
+
+from kdstore.base.limits import ALGORITHMS, TIES, WEIGHTS
+from kdstore.errors import UsageError
+from kdstore.interface import checks
+from kdstore.interface.filters import Condition, conditions
+from kdstore.interface.info import IndexInfo
+
+
+class Search(NamedTuple):
+    """Each kind of query reads the options that apply to it. A request's fields have the same names."""
+
+    k: int = 1
+    p: float = 2.0
+    max_distance: float = math.inf
+    where: tuple[Condition, ...] = ()
+    algorithm: str = "auto"
+    limit: int | None = None  # on a radius search's hits
+    weights: str = "uniform"
+    ties: str = "lowest"
+    column: str | None = None  # to average
+    threads: int | None = None
+
+    @property
+    def finds_k(self) -> bool:
+        """Whether every point is a candidate, so that no neighbour is missing where the index has k points."""
+        return self.max_distance == math.inf and not self.where
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the neighbours are simply the k nearest by Euclidean distance, found in the usual way."""
+        return self.p == 2 and self.max_distance == math.inf and not self.where and self.algorithm == "auto"
+
+
+def checked_search(
+    info: IndexInfo,
+    *,
+    k: Any = 1,
+    p: Any = None,
+    max_distance: Any = None,
+    where: Any = None,
+    algorithm: Any = "auto",
+    limit: Any = None,
+    weights: Any = None,
+    ties: Any = None,
+    column: Any = None,
+    threads: Any = None,
+) -> Search:
+    """From the keywords of `Index`'s methods."""
+    options = (
+        checks.whole_number("k", k),
+        info.p if p is None else checks.minkowski_p(p, info.metric),
+        math.inf if max_distance is None else checks.at_least("max_distance", max_distance, 0),
+        () if where is None else conditions(where, info),
+        checks.choice("algorithm", algorithm, ALGORITHMS),
+        None if limit is None else min(checks.whole_number("limit", limit), info.points),
+        "uniform" if weights is None else checks.choice("weights", weights, WEIGHTS),
+        "lowest" if ties is None else checks.choice("ties", ties, TIES),
+        None if column is None else _numeric_column(column, info),
+        None if threads is None else checks.whole_number("threads", threads),
+    )
+    return tuple.__new__(Search, options)  # half the time of Search(...), which counts in a one-point call
+
+
+def _numeric_column(column: Any, info: IndexInfo) -> str:
+    name = info.resolve(column)
+    if info.kinds[name] == "text":
+        raise UsageError(f"column {name!r} holds text, which has no mean; name a numeric column, or use classify")
+    return name

@@ -1,0 +1,94 @@
+"""Results as rows of a table: each hit or prediction beside its query, with the stored columns joined on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from kdstore.base.arrays import Floats, Ints, offsets_of, spans
+from kdstore.base.arrow import from_numpy
+from kdstore.base.text import fold
+from kdstore.interface.index import Index
+from kdstore.interface.results import Hits, Piece
+from kdstore.output.writers import Rows
+from kdstore.tables.queries import QueryBatch
+
+HIT_COLUMNS = ("query", "rank", "row", "distance")
+BATCH_HITS = 2**20  # asked of the index at once
+_BATCH_CELLS = 2**19  # written at once
+
+
+class ShownColumns:
+    """The stored columns that a command shows, under names that collide with none of its own."""
+
+    def __init__(self, index: Index, columns: str, own: tuple[str, ...], default: tuple[str, ...] = ()) -> None:
+        """`columns` is the option's value; "all" is `default`, the label and the stored columns."""
+        info, self._index = index.info, index
+        if fold(columns) in ("all", "none"):
+            names = [*default, *list(info.kinds)[info.dimensions :]] if fold(columns) == "all" else []
+        else:
+            names = [info.resolve(name) for name in ([columns] if columns in info.kinds else columns.split(","))]
+        label = {info.label: "label"} if info.label in names else {}
+        others = prefixed([name for name in names if name not in label], [*own, *label.values()], "match_")
+        self._titles = {name: label.get(name) or others[name] for name in names}
+
+    def __len__(self) -> int:
+        return len(self._titles)
+
+    def of(self, rows: Ints) -> Rows:
+        fetched = self._index.fetch(rows, list(self._titles))
+        return {title: fetched[name].to_arrow() for name, title in self._titles.items()}
+
+
+def prefixed(names: list[str], taken: list[str], prefix: str) -> dict[str, str]:
+    """Each name's title: itself or, where that is taken, itself with the prefix."""
+    reserved = set(map(fold, taken))
+    used, titles = reserved | set(map(fold, names)), {}
+    for name in names:
+        title = name
+        while fold(name) in reserved and fold(title) in used:
+            title = prefix + title
+        used.add(fold(title))
+        titles[name] = title
+    return titles
+
+
+def beside_queries(queries: QueryBatch, answers: Rows, picks: Ints | None = None) -> Rows:
+    """The query's number, its own columns if it carries them, then the answers. `picks` is each row's query."""
+    titles = prefixed(list(queries.columns), ["query", *answers], "query_")
+    own = {"query": from_numpy(queries.numbers)} | {titles[name]: cells for name, cells in queries.columns.items()}
+    if picks is not None:
+        own = {name: cells.take(from_numpy(picks)) for name, cells in own.items()}
+    return own | answers
+
+
+def as_piece(distances: Floats, rows: Ints, row_count: int) -> Piece:
+    """A k-NN result without the filler for missing neighbours."""
+    return Piece(0, 0, Hits.of_neighbours(distances, rows, row_count))
+
+
+def batch_rows(count: int, width: int) -> Iterator[tuple[int, int]]:
+    """The (start, stop) of the rows to write at once. No rows are one batch too, as a header needs one."""
+    return spans(max(1, count), max(1, _BATCH_CELLS // width))
+
+
+def hit_rows(queries: QueryBatch, piece: Piece, records: ShownColumns, keep_empty: bool) -> Iterator[Rows]:
+    """A row for each hit and, with `keep_empty`, one for each query that has none. At least one batch."""
+    hits, counts = piece.hits, np.diff(piece.hits.offsets)
+    heights = np.maximum(counts, 1) if keep_empty else counts
+    picks = np.repeat(np.arange(len(hits)), heights)
+    places = np.arange(len(picks)) - offsets_of(heights)[picks]
+    width = len(HIT_COLUMNS) + len(records) + len(queries.columns)
+    for start, stop in batch_rows(len(picks), width):
+        query, place = picks[start:stop], places[start:stop]
+        real = counts[query] > 0
+        at = (hits.offsets[query] + place)[real]
+        answers: dict[str, Any] = {
+            "rank": from_numpy((place + 1 + piece.skipped * (query == 0))[real]),
+            "row": from_numpy(hits.rows[at]),
+            "distance": from_numpy(hits.distances[at]),
+        } | records.of(hits.rows[at])
+        if not real.all():
+            spread = from_numpy(np.cumsum(real) - 1, real)
+            answers = {name: cells.take(spread) for name, cells in answers.items()}
+        yield beside_queries(queries, answers, piece.first + query)

@@ -1,0 +1,1 @@
+"""The gRPC transport: listening, admitting callers, and carrying requests to `answering`."""

@@ -1,0 +1,43 @@
+"""Setting up the gRPC server: its services, limits and port."""
+
+from typing import Any
+
+import grpc
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from kdstore.errors import KdstoreError
+from kdstore.v1 import protocol
+from kdstore_server.grpc.auth import TokenCheck
+from kdstore_server.grpc.service import Service
+from kdstore_server.metrics import Metrics
+from kdstore_server.settings import Settings
+
+
+def new_server(settings: Settings, service: Service, checks: Any, metrics: Metrics | None) -> grpc.aio.Server:
+    """Bound to its port, but not started. `checks` answers health checks."""
+    server = grpc.aio.server(
+        interceptors=[TokenCheck(settings.token, metrics)] if settings.token else None,
+        options=[
+            *protocol.KEEPALIVE,
+            ("grpc.keepalive_permit_without_calls", 1),
+            ("grpc.http2.min_ping_interval_without_data_ms", protocol.KEEPALIVE_MS // 3),
+            ("grpc.max_receive_message_length", protocol.MAX_REQUEST_BYTES),
+            # By default, gRPC cancels part of a burst of over 1,000 calls before they are seen.
+            ("grpc.server.max_pending_requests", 4 * settings.max_streams + 1000),
+            ("grpc.server.max_pending_requests_hard_limit", 4 * settings.max_streams + 3000),
+        ],
+    )
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(protocol.SERVICE, service.handlers())])
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflection.enable_server_reflection([protocol.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    address = protocol.join_address(*settings.listen)
+    try:
+        if tls := settings.tls:
+            credentials = grpc.ssl_server_credentials([(tls.key, tls.cert)], tls.client_ca, bool(tls.client_ca))
+            server.add_secure_port(address, credentials)
+        else:
+            server.add_insecure_port(address)
+    except RuntimeError:
+        raise KdstoreError(f"cannot listen on {address}; choose another with --listen") from None
+    return server
