@@ -2,12 +2,13 @@ from pathlib import Path
 
 import pytest
 
+from needs import require
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 @pytest.fixture(scope="session")
 def data():
     """The folder of real data files."""
-    if not DATA.is_dir():
-        pytest.skip("the real data files are not in ../shared/data")
+    require(DATA.is_dir(), "the real data files are not in ../shared/data")
     return DATA

@@ -1,7 +1,6 @@
 """The example clients give Python's answers. `.ci/toolchains` installs what they need."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,16 +9,16 @@ from pathlib import Path
 import pytest
 
 import kdstore
+from needs import require
 from serving import serve
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 POINTS = [[0.1, 0.2, 0.3], [0.9, 0.5, 1 / 3], [-4.0, 0.0, 2.5]]
 
 
-def require(*programs, folder=EXAMPLES):
-    missing = [program for program in programs if not shutil.which(program)] + [folder.name] * (not folder.is_dir())
-    if missing:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{missing[0]} is missing; run .ci/toolchains")
+def require_programs(*programs):
+    for program in programs:
+        require(shutil.which(program), f"{program} is missing; run .ci/toolchains")
 
 
 @pytest.fixture(scope="module")
@@ -45,18 +44,19 @@ def parsed(output):
 
 
 def test_node(run, expected):
-    require("node", folder=EXAMPLES / "node" / "node_modules")
+    require_programs("node")
+    require((EXAMPLES / "node" / "node_modules").is_dir(), "node_modules is missing; run .ci/toolchains")
     assert parsed(run("node", EXAMPLES / "node" / "client.js")) == expected
 
 
 def test_cpp(run, expected, tmp_path):
-    require("make", "g++", "pkg-config", "protoc", "grpc_cpp_plugin")
+    require_programs("make", "g++", "pkg-config", "protoc", "grpc_cpp_plugin")
     subprocess.run(["make", "-j2", "-C", EXAMPLES / "cpp", f"BUILD={tmp_path}"], check=True)
     assert parsed(run(tmp_path / "client")) == expected
 
 
 def test_grpcurl(run, expected):
-    require("grpcurl")
+    require_programs("grpcurl")
     found = []
     for reply in map(json.loads, re.findall(r"^\{.*?^\}", run(EXAMPLES / "grpcurl" / "client.sh"), re.M | re.S)):
         if hits := reply.get("hits"):
