@@ -18,6 +18,7 @@ from kdstore.interface.source import Source
 from kdstore.search.single import TreeIndex
 from kdstore.storage.reader import open_store
 from kdstore.storage.verify import check_checksums, check_structure
+from kdstore.tables.options import is_flat
 
 if TYPE_CHECKING:
     from kdstore.shards.index import ShardSet
@@ -47,8 +48,8 @@ def build(
     """Build an index, and return it open.
 
     Args:
-        data: An array of the shape (n, dimensions), or a table: a path, a data frame, an Arrow table, or a list of
-            them.
+        data: An array of the shape (n, dimensions), or a table: a path, a data frame, an Arrow or astropy table,
+            an array of records, or a list of them.
         path: Where to write the index. It is replaced only by a whole index, and only if it holds an index or nothing.
             Without a path the index is in memory.
         labels: The class of each row, for `classify`. `None` and NaN mean that a row has none.
@@ -73,12 +74,14 @@ def build(
             `keep`, `delimiter` and `skip_bad_rows`.
     """
     if shards is None and scheduler is not None:
-        raise UsageError("a scheduler builds a shard set; give the number of shards too, with --shards")
+        raise UsageError("a scheduler builds a shard set; give the number of shards too, with `shards=`")
     if shards is not None and path is None:
         raise UsageError("a shard set lives in a folder; give a path too")
     if shards is None and path is not None and os.path.isfile(Path(path, "manifest.json")):  # noqa: PTH113
-        raise UsageError(f"{path} holds a shard set; give --shards N to rebuild it, or choose another output path")
-    source = _source(data, metric, labels is not None, table_options)
+        raise UsageError(f"{path} holds a shard set; give `shards=` to rebuild it, or choose another output path")
+    if isinstance(labels, str):
+        raise UsageError(f"labels takes a value for each row; to name a table's column, give `label={labels!r:.60}`")
+    source = _source(data, metric, labels is not None, is_flat(p, period, scale), table_options)
     if labels is not None or columns is not None:
         source = WithCells(source, labels, columns)
     recipe = Recipe.checked(source, p, period, scale, split, leaf_size, threads)
@@ -109,7 +112,7 @@ def open(path: str | os.PathLike[str], scheduler: Any = None) -> "TreeIndex | Sh
         return open_set(path, scheduler)
     index = TreeIndex(open_store(path))
     if scheduler is not None:
-        raise UsageError(f"{path} is one file, and a scheduler searches a shard set; build it with --shards")
+        raise UsageError(f"{path} is one file, and a scheduler searches a shard set; build it with `shards=`")
     return index
 
 
@@ -128,14 +131,17 @@ def verify(path: str | os.PathLike[str], progress: Progress | None = None) -> No
             index.verify(progress, structure=True)
 
 
-def _source(data: Any, metric: str | None, labelled: bool, options: dict[str, Any]) -> Source:
+def _source(data: Any, metric: str | None, labelled: bool, flat: bool, options: dict[str, Any]) -> Source:
     first = data[0] if isinstance(data, list | tuple) and data else data
-    if isinstance(first, str | os.PathLike) or (hasattr(first, "columns") and not isinstance(first, Source)):
+    has_columns = (
+        hasattr(first, "columns") or isinstance(first, Mapping) or getattr(getattr(data, "dtype", None), "names", None)
+    )
+    if isinstance(first, str | os.PathLike) or (has_columns and not isinstance(first, Source)):
         from kdstore.tables.source import open_source
 
         if labelled and options.setdefault("label", "none") != "none":
             raise UsageError("give either labels or label, not both")
-        return open_source(data, metric=metric, **options)
+        return open_source(data, metric=metric, flat=flat, **options)
     if options:
         raise UsageError(f"{next(iter(options))!r} is not an option for an array of points")
     return data if isinstance(data, Source) else ArraySource(data, metric)
@@ -146,7 +152,7 @@ def _mention_drowning(names: Sequence[str], low: Any, high: Any) -> None:
     if len(ranges) > 1 and 0 < DROWNING * (second := np.sort(ranges)[-2]) < ranges.max():
         logging.getLogger("kdstore").warning(
             "column %r spans %.4g and no other over %.4g, so it all but decides every distance; "
-            "if the columns have different units, build with --scale standard",
+            "if the columns have different units, build with `scale='standard'`",
             names[ranges.argmax()],
             ranges.max(),
             second,

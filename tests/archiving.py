@@ -12,14 +12,10 @@ from kdstore.storage.layout import FORMAT_VERSION
 
 ARCHIVE = Path(__file__).parent / "archive"
 QUERIES = [[10.5, 20.25], [-3, 71], [45, -60]]
+# What the newest version added. A file without any of it is written in an older version.
 SPACES = {
-    "plain.h5": {"p": np.inf, "split": "variance"},
-    "scaled.h5": {"scale": "standard", "p": 3},
-    "periodic.h5": {"period": [50, np.inf], "split": "cycle"},
-    "cosine.h5": {"metric": "cosine"},
-    "geo.h5": {"metric": "geo"},
-    "sky.h5": {"metric": "sky"},
-    "shards": {"shards": 2},
+    "hours.h5": {"metric": "sky", "angle_unit": "hours"},
+    "shards": {"metric": "sky", "angle_unit": "hours", "shards": 2},
 }
 
 
@@ -50,7 +46,7 @@ def main():
 
     table = pa.table(
         {
-            "x": with_gaps(random.uniform(-80, 80, count).astype("f4")),  # its empty rows are skipped
+            "x": with_gaps(random.uniform(0, 24, count).astype("f4")),  # its empty rows are skipped
             "y": random.uniform(-80, 80, count).astype("f4"),
             "label": with_gaps(random.choice(["NA", "007", "é"], count)),
             "name": with_gaps([f"Zürich {row}" for row in range(count)]),

@@ -11,7 +11,8 @@ import numpy as np
 class Reader:
     def __init__(self, path):
         self.file = h5py.File(Path(path), "r")
-        assert (self.file.attrs["format"], self.file.attrs["format_version"]) == (b"kdstore", 1)
+        assert self.file.attrs["format"] == b"kdstore"
+        assert self.file.attrs["format_version"] in (1, 2)
         self.meta = json.loads(self.file["metadata"][:].tobytes())
         self.points = np.concatenate(self.file["points"][:].transpose(0, 2, 1)).astype(float)
         self.records, self.boxes = self.file["rows"][:], self.file["nodes/boxes"][:].astype(float)

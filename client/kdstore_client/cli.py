@@ -1,4 +1,4 @@
-"""The `kdstore` command: finds a subcommand, and turns whatever stops it into one line and an exit code."""
+"""The `kdstore` command: finds a subcommand, and turns whatever stops it into a message and an exit code."""
 
 import os
 import signal
@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from kdstore.errors import KdstoreError, UsageError
+from kdstore_client.advice import command_with, with_flags
 from kdstore_client.terminal import notices_shown, say
 
 # Each command's module in `commands`. Those import the engine inside their functions, which keeps --help quick.
@@ -30,6 +31,7 @@ COMMANDS = {
     "info": "inspect",
     "verify": "inspect",
 }
+_TYPED = "kdstore.typed"  # in the context: the subcommand and its arguments
 
 
 class Commands(click.Group):
@@ -42,12 +44,17 @@ class Commands(click.Group):
         return getattr(import_module(f"kdstore_client.commands.{COMMANDS[cmd_name]}"), cmd_name)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _plain_failures():
+        with _plain_failures(ctx):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _plain_failures(), _unwinding_on_sigterm(), notices_shown():
+        with _plain_failures(ctx), _unwinding_on_sigterm(), notices_shown():
             return super().invoke(ctx)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, arguments = super().resolve_command(ctx, args)
+        ctx.meta[_TYPED] = command, list(arguments)
+        return name, command, arguments
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -64,7 +71,7 @@ def main() -> None:
 
 
 @contextmanager
-def _plain_failures() -> Iterator[None]:
+def _plain_failures(ctx: click.Context) -> Iterator[None]:
     try:
         yield
     except click.exceptions.NoArgsIsHelpError:
@@ -73,7 +80,7 @@ def _plain_failures() -> Iterator[None]:
         hint = [f"Try '{error.ctx.command_path} --help'."] if error.ctx else []
         _fail(2, " ".join(error.format_message().split()), *hint)
     except KdstoreError as error:
-        _fail(2 if isinstance(error, UsageError) else 1, str(error))
+        _fail(2 if isinstance(error, UsageError) else 1, *map(with_flags, error.causes), *_commands(error, ctx))
     except BrokenPipeError:
         _abandon_output()
         sys.exit(0)  # the reader has all that it wants
@@ -83,6 +90,13 @@ def _plain_failures() -> Iterator[None]:
         _fail(1, "out of memory; ask for fewer neighbours, or build with a lower --memory")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+
+
+def _commands(error: KdstoreError, ctx: click.Context) -> list[str]:
+    if not error.choices:
+        return []
+    heading = "To go on, run:" if len(error.choices) == 1 else "To go on, run one of these, the likeliest first:"
+    return [heading, *(command_with(choice, *ctx.meta[_TYPED]) for choice in error.choices)]
 
 
 def _fail(code: int, message: str, *more: str) -> NoReturn:

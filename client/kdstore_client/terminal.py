@@ -10,6 +10,7 @@ import click
 
 from kdstore.base.progress import Progress
 from kdstore.base.text import printable
+from kdstore_client.advice import with_flags
 
 
 def say(*lines: str) -> None:
@@ -20,7 +21,7 @@ def say(*lines: str) -> None:
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.name == "kdstore":  # the server's loggers have handlers of their own
-            say(f"Note: {record.getMessage()}")
+            say(f"Note: {with_flags(record.getMessage())}")
 
 
 @contextmanager

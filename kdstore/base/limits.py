@@ -6,9 +6,8 @@ MAX_SHARDS = 1024
 MAX_LEAF_SIZE = 2**20
 MAX_RESULTS = 2**28  # neighbours in one in-memory result: 4 GiB of distances and rows
 
-# Within this range no squared gap, nor a sum of 4,096 of them, overflows or vanishes.
-LARGEST_COORDINATE = 1e150
-SMALLEST_COORDINATE = 1e-135
+LARGEST_COORDINATE = 1e150  # so that no sum of 4,096 squared gaps overflows
+SMALLEST_DATA = 1e-135  # if every coordinate is smaller, squared gaps vanish and all points tie
 
 DEFAULT_LEAF_SIZE = 32
 DEFAULT_VOTERS = 5  # k for a vote or a mean

@@ -13,6 +13,11 @@ def fold(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def words(name: str) -> str:
+    """ "decimalLatitude" and "Decimal_Latitude" both become "decimal latitude"."""
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name))
+
+
 def printable(text: str) -> str:
     """With each control character spelled out, as in \\x1b."""
     return re.sub(CONTROL, lambda found: found[0].encode("unicode_escape").decode(), text)

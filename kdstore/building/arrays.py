@@ -11,6 +11,7 @@ from kdstore.base.column import Column
 from kdstore.base.text import fold
 from kdstore.errors import DataError, UsageError
 from kdstore.interface import checks
+from kdstore.interface.quantities import in_degrees
 from kdstore.interface.source import Batch, Source
 from kdstore.spaces.metrics import MINKOWSKI
 
@@ -20,7 +21,8 @@ CELL_ROWS = 2**18
 
 class ArraySource(Source):
     def __init__(self, points: Any, metric: str | None) -> None:
-        self._points = checks.numbers(points, "points")
+        self.metric = metric or MINKOWSKI.name
+        self._points = checks.numbers(in_degrees(points, self.metric), "points")
         if self._points.ndim == 1:
             self._points = self._points[:, None]
         if self._points.ndim != 2:
@@ -28,7 +30,6 @@ class ArraySource(Source):
         self.expected_rows = self.row_count = len(self._points)
         self.coords = self.layout = tuple(f"column{number + 1}" for number in range(self._points.shape[1]))
         self.dtype = "float32" if self._points.dtype.name == "float32" else "float64"
-        self.metric = metric or MINKOWSKI.name
 
     def batches(self) -> Iterator[Batch]:
         for start, stop in spans(len(self._points), BATCH_VALUES // len(self.coords)):
@@ -39,8 +40,7 @@ class WithCells(Source):
     """A source, and a label or columns that have a value for each of its rows."""
 
     def __init__(self, source: Source, labels: Any, columns: Mapping[str, Any] | None) -> None:
-        for name in ("coords", "dtype", "metric", "label", "layout", "named", "expected_rows"):
-            setattr(self, name, getattr(source, name))
+        self.describe_like(source)
         if columns is not None and not (hasattr(columns, "keys") and all(isinstance(name, str) for name in columns)):
             raise UsageError("columns takes a mapping from names to arrays, such as {'name': names}")
         self._source, self._given = source, {} if columns is None else dict(columns)

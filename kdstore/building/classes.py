@@ -28,6 +28,9 @@ def rank_labels(
     """Pass the classes to `add_classes` in ascending pieces, then return each batch's codes; -1 for null."""
     tickets, size, count, numeric = [], 0, 0, True
     for cells in batches:
+        if pa.types.is_floating(cells.type):  # Arrow would tell 0.0 from -0.0, which adding 0 turns into it
+            column = Column.from_arrow(cells)
+            cells = from_numpy(column.values + 0.0, column.valid)
         encoded = cells.dictionary_encode()
         distinct, local = encoded.dictionary, Column.from_arrow(encoded.indices.cast(pa.int64()))
         places = (local.values if local.valid is None else np.where(local.valid, local.values, -1)).astype(np.int32)

@@ -23,7 +23,7 @@ from kdstore.errors import DataError, LimitError, PointError, UsageError
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.source import Source
 from kdstore.spaces.metrics import METRICS
-from kdstore.spaces.ranges import check_coordinates
+from kdstore.spaces.ranges import Magnitude, check_coordinates
 from kdstore.storage.disk import require_space
 from kdstore.storage.layout import CLASSES, Header, column_group
 from kdstore.storage.reader import open_store
@@ -69,7 +69,7 @@ def check_filled(count: int, label: str | None = None) -> None:
     if not count and label is None:
         raise DataError("there are no points to index")
     if not count:
-        raise DataError(f"the label column {label!r} is empty; choose another, or --label none")
+        raise DataError(f"the label column {label!r} is empty; choose another, or give `label='none'`")
 
 
 class _Build:
@@ -102,20 +102,24 @@ class _Build:
     def _read(self, points: SlotStore) -> None:
         space, meter = self.space, Meter(self.progress, "reading", self.source.expected_rows)
         statistics = Statistics(space.dimensions) if space.scale and space.centre is None else None
+        magnitude = Magnitude()
         for batch in self.source.batches():
             if points.count + len(batch.points) > MAX_FILE_POINTS:
-                raise LimitError(f"one file holds up to {MAX_FILE_POINTS:,} points; use --shards")
+                raise LimitError(f"one file holds up to {MAX_FILE_POINTS:,} points; use `shards=`")
             if not len(batch.points):
                 continue
             if not points.append(batch.points, self.recipe.threads) or not space.metric.flat:
                 check_points(self.source, batch.points, partial(self.records.row_in, batch))
             if statistics:
                 statistics.add(batch.points)
+            magnitude.see(batch.points)
             self.records.add(batch)
             meter.advance(len(batch.points))
         check_filled(points.count)
+        if not self.recipe.shard:  # the whole set has been checked
+            magnitude.refuse_if_tiny()
         if statistics:
-            self.space = statistics.fit(space)
+            self.space = statistics.fit(space, self.source.dtype)
 
     def _header(self, count: int) -> Header:
         source, recipe, cells = self.source, self.recipe, self.records.settle(self.budget.cells)
@@ -134,6 +138,7 @@ class _Build:
             columns={name: cells[column_group(number)].kind for number, name in enumerate(source.columns)},
             layout=source.layout,
             named=source.named,
+            angle_unit=source.angle_unit,
         )
         if source.label is not None:
             if not recipe.shard:

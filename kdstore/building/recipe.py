@@ -48,7 +48,7 @@ class Recipe:
 def _checked_space(name: Any, dimensions: int, period: Any, scale: Any) -> Space:
     metric = METRICS[checks.choice("metric", name, METRICS)]
     if metric.sphere and dimensions != 2:
-        raise UsageError(f"the {name} metric takes 2 coordinates, not {dimensions}; choose them with --coords")
+        raise UsageError(f"the {name} metric takes 2 coordinates, not {dimensions}; choose them with `coords=`")
     if [period is not None, scale is not None, not metric.flat].count(True) > 1:
         raise UsageError(f"period, scale and a metric other than {MINKOWSKI.name} exclude each other; give only one")
     if scale is not None:

@@ -10,6 +10,8 @@ from kdstore.base.arrays import Array
 from kdstore.kernels import moments
 from kdstore.spaces.space import Space
 
+ROUNDING_STEPS = 4  # as far as a few operations move a value
+
 
 class Statistics:
     """Each column's range, mean and deviation: exact, so the same however the rows are cut or ordered."""
@@ -41,12 +43,17 @@ class Statistics:
 
         means = [mean(limbs, 1) for limbs in self._totals[0]]
         variances = [mean(limbs, 2) - centre**2 for limbs, centre in zip(self._totals[1], means, strict=True)]
-        return list(map(float, means)), list(map(math.sqrt, variances))
+        return list(map(float, means)), list(map(_root, variances))
 
-    def fit(self, space: Space) -> Space:
-        """The space with its scaling set. A constant column gets width 1."""
-        if space.scale == "standard":
-            centre, width = self.mean_and_deviation()
-        else:
-            centre, width = self.low.tolist(), (self.high - self.low).tolist()
-        return replace(space, centre=tuple(centre), width=tuple(size or 1.0 for size in width))
+    def fit(self, space: Space, dtype: str) -> Space:
+        """The space with its scaling set. A column that is constant, or is so but for rounding, gets width 1."""
+        ranges = self.high - self.low
+        centre, width = self.mean_and_deviation() if space.scale == "standard" else (self.low.tolist(), ranges.tolist())
+        varies = ranges > ROUNDING_STEPS * np.finfo(dtype).eps * np.maximum(-self.low, self.high)
+        return replace(space, centre=tuple(centre), width=tuple(np.where(varies, width, 1.0).tolist()))
+
+
+def _root(square: Fraction) -> float:
+    """A tiny column's variance is too small for a float, though its root is not."""
+    halvings = max(0, square.denominator.bit_length() - square.numerator.bit_length()) // 2
+    return math.ldexp(math.sqrt(square * 4**halvings), -halvings)

@@ -9,9 +9,10 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints, all_between
 from kdstore.base.limits import MAX_RESULTS
-from kdstore.base.text import fold
 from kdstore.errors import DataError, LimitError, UsageError
 from kdstore.interface.info import IndexInfo
+from kdstore.interface.named import by_name
+from kdstore.interface.quantities import in_degrees, in_distance_unit
 from kdstore.spaces.metrics import METRICS, MINKOWSKI
 from kdstore.spaces.ranges import check_coordinates
 
@@ -77,8 +78,8 @@ def numbers(values: Any, what: str) -> Array:
 def query_matrix(queries: Any, info: IndexInfo) -> Floats:
     """(m, dimensions) float64 in C order. One point may be given flat; named columns are matched by name."""
     width = len(info.coords)
-    if type(queries) is not np.ndarray:
-        queries = numbers(_by_name(queries, info), "queries")
+    if type(queries) is not np.ndarray or queries.dtype.names:
+        queries = numbers(in_degrees(by_name(queries, info), info.metric), "queries")
     elif queries.dtype.kind != "f":
         queries = numbers(queries, "queries")
     if queries.ndim != 2:
@@ -90,21 +91,9 @@ def query_matrix(queries: Any, info: IndexInfo) -> Floats:
     return np.ascontiguousarray(queries, np.float64)
 
 
-def _by_name(table: Any, info: IndexInfo) -> Any:
-    """The coordinate columns of a data frame or Arrow table, where both it and the index have names."""
-    names = getattr(table, "column_names", None) or getattr(table, "columns", None)
-    if names is None or not info.named or not all(isinstance(name, str) for name in names):
-        return table
-    given = {fold(name): name for name in names}
-    missing = [name for name in info.coords if fold(name) not in given]
-    if missing:
-        raise DataError(f"the queries lack the column {missing[0]!r}; the index has {', '.join(info.coords)}")
-    return np.column_stack([np.asarray(table[given[fold(name)]]) for name in info.coords])
-
-
-def radii(radius: Any, count: int) -> Floats:
+def radii(radius: Any, count: int, metric: str) -> Floats:
     """(1,) for one radius, or (count,) for one per query."""
-    values = np.ascontiguousarray(numbers(radius, "radii"), np.float64)
+    values = np.ascontiguousarray(numbers(in_distance_unit(radius, metric), "radii"), np.float64)
     if values.ndim != 1 or len(values) not in (1, count):
         raise UsageError(f"give one radius, or one for each of the {count} queries, not {values.size}")
     if not (values >= 0).all():

@@ -26,8 +26,8 @@ class Index(ABC):
     The methods that search share these arguments, and explain only their others.
 
     Args:
-        queries: An array of the shape (m, dimensions), one flat point, or a data frame whose columns are matched to
-            the index's coordinates by name.
+        queries: An array of the shape (m, dimensions), one flat point, or values with names, such as a data frame or
+            one of its rows. Those are matched to the index's coordinates by name.
         k: The number of neighbours to find for each query.
         r: One radius, or one for each query, in the unit of the index's distances. A point at exactly that distance
             is included.
@@ -320,7 +320,7 @@ class Index(ABC):
 
     def _balls(self, queries: Any, r: Any) -> tuple[Floats, Floats]:
         matrix = checks.query_matrix(queries, self.info)
-        return matrix, checks.radii(r, len(matrix))
+        return matrix, checks.radii(r, len(matrix), self.info.metric)
 
     def _whole_radius(self, queries: Floats, radii: Floats, search: Search) -> Hits:
         counts, total = np.zeros(len(queries), np.int64), 0

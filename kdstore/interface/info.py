@@ -31,6 +31,7 @@ class IndexInfo:
         layout: Every column of the table that was built, in its order.
         named: Whether those names came from a header.
         shards: The number of shards, or 0 for a single file.
+        angle_unit: `"hours"` or `"radians"` if the table that was built gave its angles so. The index holds degrees.
     """
 
     version: str
@@ -51,6 +52,7 @@ class IndexInfo:
     layout: tuple[str, ...] = ()
     named: bool = False
     shards: int = 0
+    angle_unit: str | None = None
 
     @property
     def dimensions(self) -> int:

@@ -8,6 +8,7 @@ from kdstore.errors import UsageError
 from kdstore.interface import checks
 from kdstore.interface.filters import Condition, conditions
 from kdstore.interface.info import IndexInfo
+from kdstore.interface.quantities import in_distance_unit
 
 
 class Search(NamedTuple):
@@ -53,7 +54,9 @@ def checked_search(
     options = (
         checks.whole_number("k", k),
         info.p if p is None else checks.minkowski_p(p, info.metric),
-        math.inf if max_distance is None else checks.at_least("max_distance", max_distance, 0),
+        math.inf
+        if max_distance is None
+        else checks.at_least("max_distance", in_distance_unit(max_distance, info.metric), 0),
         () if where is None else conditions(where, info),
         checks.choice("algorithm", algorithm, ALGORITHMS),
         None if limit is None else min(checks.whole_number("limit", limit), info.points),

@@ -28,8 +28,14 @@ class Source(ABC):
     columns: tuple[str, ...] = ()
     layout: tuple[str, ...] = ()  # every column of the table, in its order
     named: bool = False  # whether the names came from a header
+    angle_unit: str | None = None  # "hours" or "radians", where the angles were converted from one of those
     expected_rows: int | None = None  # an estimate, for progress and the check on disk space
     row_count: int = 0  # data rows, skipped ones counted; final once `batches` is exhausted
+
+    def describe_like(self, other: "Source") -> None:
+        """Take on all of the above from another source."""
+        for name in Source.__annotations__:
+            setattr(self, name, getattr(other, name))
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:

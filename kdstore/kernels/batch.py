@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
-from kdstore.base.limits import LARGEST_COORDINATE, SMALLEST_COORDINATE
+from kdstore.base.limits import LARGEST_COORDINATE
 from kdstore.kernels.best import BEST, Best, reset_best, start_batch, write_best
 from kdstore.kernels.jit import at, inline, kernel
 from kdstore.kernels.norms import Norm
@@ -50,7 +50,7 @@ def new_scratch(k: int) -> tuple[Array, Array, Floats]:
 def in_range(points: Array) -> bool:
     fine = True
     for value in points.flat:
-        fine &= (abs(value) <= LARGEST_COORDINATE) & ((abs(value) >= SMALLEST_COORDINATE) | (value == 0))
+        fine &= abs(value) <= LARGEST_COORDINATE
     return fine
 
 

@@ -178,13 +178,13 @@ def _tally(outcomes: Outcomes, labels: Labels, index: Index, points: int | None)
         keys = zip((pairs // width).tolist(), (pairs % width - 1).tolist(), strict=True)
         cells.update(dict(zip(keys, counts.tolist(), strict=True)))
     if not cells:
-        raise DataError("no test point has a label, so there is nothing to score; name the true labels with --label")
+        raise DataError("no test point has a label, so there is nothing to score; name the true labels with `label=`")
     codes, counts = np.array(list(cells)).T, np.array(list(cells.values()))
     unknown = labels.decode(np.unique(codes[0][codes[0] >= index.info.class_count])[:3])
     if codes[0].min() >= index.info.class_count:
         raise DataError(
             f"no test label ({unknown[0]!r:.40}, ...) is one of the index's classes "
-            f"({labels.decode(np.array([0]))[0]!r:.40}, ...); name the true labels with --label"
+            f"({labels.decode(np.array([0]))[0]!r:.40}, ...); name the true labels with `label=`"
         )
     if unknown:
         logging.getLogger("kdstore").warning("test labels that the index lacks count as wrong, such as %.120r", unknown)

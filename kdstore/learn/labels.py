@@ -70,4 +70,4 @@ class Labels:
         except UsageError:
             return str(label)
         assert isinstance(allowed, tuple)
-        return allowed[0]
+        return next((value for value in allowed if value in self._codes), allowed[0])

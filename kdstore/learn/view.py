@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdstore.base.arrays import Floats, Ints
-from kdstore.base.limits import SMALLEST_COORDINATE
+from kdstore.base.limits import SMALLEST_DATA
 from kdstore.errors import UsageError
 from kdstore.interface.info import IndexInfo
 from kdstore.search.local import LocalIndex
@@ -88,4 +88,4 @@ class View:
         steps = self.low + (np.arange(side)[:, None] + 0.5) / side * (self.high - self.low)
         grid = np.tile(self.anchor, (side, side, 1))
         grid[:, :, self.axes[0]], grid[:, :, self.axes[1]] = np.meshgrid(*steps.T)
-        return np.where(np.abs(grid) < SMALLEST_COORDINATE, SMALLEST_COORDINATE, grid)  # and so no zero vector
+        return np.where(grid == 0, SMALLEST_DATA, grid)  # so that there is no zero vector

@@ -32,7 +32,7 @@ def cells_as_text(cells: Any) -> Any:
     return _changed(digits, whole, lambda some: pc.if_else(pc.match_substring(some, "e"), some, joined(some, ".0")))
 
 
-def csv_cells(cells: Any, terminal: bool) -> Any:
+def csv_cells(cells: Any, terminal: bool, formula_guard: bool) -> Any:
     if not is_text(cells):
         return cells_as_text(cells)
     cells = terminal_cells(cells) if terminal else cells_as_text(cells)
@@ -40,8 +40,9 @@ def csv_cells(cells: Any, terminal: bool) -> Any:
         return cells
 
     def guard(some: Any) -> Any:
-        formulas = pc.and_not(pc.match_substring_regex(some, _FORMULA), matches(some, _HARMLESS))
-        some = _changed(some, formulas, lambda risky: joined("'", risky))
+        if formula_guard:
+            formulas = pc.and_not(pc.match_substring_regex(some, _FORMULA), matches(some, _HARMLESS))
+            some = _changed(some, formulas, lambda risky: joined("'", risky))
         return _changed(some, pc.match_substring_regex(some, r'[",\r\n]'), lambda raw: _quoted(raw, '""'))
 
     return _changed(cells, odd, guard)

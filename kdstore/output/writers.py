@@ -18,7 +18,7 @@ Rows = dict[str, Any]  # Arrow arrays of one length
 _WIDEST_PADDING = 60  # one long cell does not widen its whole column
 
 
-def write_table(batches: Iterable[Rows], stream: IO[bytes], form: str) -> None:
+def write_table(batches: Iterable[Rows], stream: IO[bytes], form: str, formula_guard: bool = True) -> None:
     """There is at least one batch, and all have the same names and types. `form` is one of OUTPUT_FORMATS."""
     rest = iter(batches)
     first = next(rest)
@@ -27,7 +27,7 @@ def write_table(batches: Iterable[Rows], stream: IO[bytes], form: str) -> None:
         _write_parquet(first, every, stream)
         return
     if form == "csv":
-        parts = _csv(first, every, stream.isatty())
+        parts = _csv(first, every, stream.isatty(), formula_guard)
     else:
         parts = _aligned(every) if form == "table" else _json(first, every, as_array=form == "json")
     for part in parts:
@@ -39,9 +39,9 @@ def _bytes(lines: Any) -> Any:
     return Column.from_arrow(lines).values.data
 
 
-def _csv(first: Rows, batches: Iterable[Rows], terminal: bool) -> Iterator[Any]:
+def _csv(first: Rows, batches: Iterable[Rows], terminal: bool, formula_guard: bool) -> Iterator[Any]:
     def lines(columns: Iterable[Any]) -> Any:
-        *most, last = (csv_cells(cells, terminal) for cells in columns)
+        *most, last = (csv_cells(cells, terminal, formula_guard) for cells in columns)
         return _bytes(joined(*most, joined(last, "\n"), by=","))
 
     yield lines(texts([name]) for name in first)

@@ -75,8 +75,7 @@ class _ShardRows(Source):
     """The rows that were routed to one shard."""
 
     def __init__(self, whole: Source, blocks: list[Block]) -> None:
-        for name in ("coords", "dtype", "metric", "label", "columns", "layout", "named", "row_count"):
-            setattr(self, name, getattr(whole, name))
+        self.describe_like(whole)
         self._blocks, self.expected_rows = blocks, sum(block.points for block in blocks)
 
     def batches(self) -> Iterator[Batch]:
@@ -111,9 +110,10 @@ class _SetBuild:
         staged = stage(source, space, plan.scratch, portion_bytes, self.executor, reading)
         total = sum(portion.points for portion in staged.portions)
         check_filled(total)
+        staged.magnitude.refuse_if_tiny()
         if total > 0.9 * MAX_FILE_POINTS * count:
             raise LimitError(f"{total:,} points need at least {int(total / 0.9 / MAX_FILE_POINTS) + 1} shards")
-        space = staged.statistics.fit(space) if staged.statistics else space
+        space = staged.statistics.fit(space, source.dtype) if staged.statistics else space
         self.plan = plan = replace(plan, recipe=replace(plan.recipe, space=space))
         cuts = choose_cuts(staged.portions, min(count, total), space, source.dtype, self.executor)
 

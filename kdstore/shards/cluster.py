@@ -110,7 +110,7 @@ class Cluster(Executor):
             raise
         except KilledWorker:
             raise UnavailableError(
-                f"workers of {self._address} keep dying on one task; see their logs, or lower --memory"
+                f"workers of {self._address} keep dying on one task; see their logs, or lower `memory=`"
             ) from None
         except (OSError, CancelledError, ClosedClientError) as error:
             cause = str(error).partition("\n")[0]

@@ -67,6 +67,6 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = Manifest(fields["build"], tuple(fields["shards"]), fields["classes"])
         if manifest.shards and re.fullmatch(BUILD, manifest.build) and manifest.version == fields["version"]:
             return manifest
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         pass
     raise DamagedIndexError(f"{path} is damaged; restore it, or build the set again")

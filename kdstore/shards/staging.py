@@ -4,7 +4,7 @@ Only after it are the things known that all shards must agree on: row numbers, c
 """
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from kdstore.interface.source import Source
 from kdstore.kernels.batch import all_in_range
 from kdstore.shards.blocks import Block, as_table, new_block_file
 from kdstore.shards.executor import Executor
+from kdstore.spaces.ranges import Magnitude
 from kdstore.spaces.space import Space
 
 
@@ -37,6 +38,7 @@ class Portion(NamedTuple):
 class Staged:
     portions: list[Portion]
     statistics: Statistics | None
+    magnitude: Magnitude = field(default_factory=Magnitude)
     by_workers: bool = False  # then the source can be sent to a worker too
 
 
@@ -50,6 +52,7 @@ def stage(source: Source, space: Space, scratch: Path, portion_bytes: int, execu
         whole.portions += [portion._replace(first_row=first_row) for portion in staged.portions]
         if whole.statistics and staged.statistics:
             whole.statistics.merge(staged.statistics)
+        whole.magnitude.largest = max(whole.magnitude.largest, staged.magnitude.largest)
         read.append(piece)
         first_row += piece.row_count
         meter.advance(sum(portion.points for portion in staged.portions))
@@ -78,6 +81,7 @@ def _stage(source: Source, space: Space, scratch: Path, portion_bytes: int, mete
                 check_points(source, batch.points, rows.__getitem__)
             if staged.statistics:
                 staged.statistics.add(points)
+            staged.magnitude.see(points)
             table = as_table(points, rows, batch.cells)
             row_bytes = table.nbytes / len(table)
             for start, stop in spans(len(table), max(1, int(portion_bytes / row_bytes))):

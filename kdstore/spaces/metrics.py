@@ -18,6 +18,7 @@ class Angle(NamedTuple):
     name: str
     limit: int  # it lies between -limit and limit
     column_pattern: str  # what tables call it, in lower-case words
+    in_hours: bool = False  # whether it is customary to give it in hours
 
 
 class Sphere(NamedTuple):
@@ -65,7 +66,9 @@ GEO = Metric(
     "geo",
     Unit(Conversion.ARC.value, EARTH_RADIUS),
     Sphere(
-        (Angle("latitude", 90, r"lat|latitude"), Angle("longitude", 360, r"lon|lng|long|longitude")), up=0, seam=-180
+        (Angle("latitude", 90, r"lat|\w*latitude"), Angle("longitude", 360, r"lon|lng|long|\w*longitude")),
+        up=0,
+        seam=-180,
     ),
     {
         "m": NamedUnit(1, 1.0),
@@ -79,8 +82,10 @@ SKY = Metric(
     Unit(Conversion.ARC.value, 180 / math.pi),
     Sphere(
         (
-            Angle("right ascension", 360, r"ra|raj2000|radeg|right ascension"),
-            Angle("declination", 90, r"dec?|dec?j2000|dec?deg|decl|declination"),
+            Angle(
+                "right ascension", 360, r"ra|raj2000|ra(deg|rad|hours?)|right ?ascension|alpha ?j2000", in_hours=True
+            ),
+            Angle("declination", 90, r"dec?|dec?j2000|dec?(deg|rad)|decl|declination|delta ?j2000"),
         ),
         up=1,
         seam=0,

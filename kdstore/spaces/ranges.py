@@ -3,8 +3,8 @@
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats
-from kdstore.base.limits import LARGEST_COORDINATE, SMALLEST_COORDINATE
-from kdstore.errors import PointError
+from kdstore.base.limits import LARGEST_COORDINATE, SMALLEST_DATA
+from kdstore.errors import DataError, PointError
 from kdstore.spaces.metrics import MINKOWSKI, Metric
 
 
@@ -17,8 +17,7 @@ def largest_coordinates(metric: Metric, dimensions: int) -> Floats:
 
 def wrong_cells(points: Array, metric: Metric = MINKOWSKI) -> Array:
     """For each coordinate of (n, dimensions) points, whether it is out of range or no number."""
-    size = np.abs(points, dtype=np.float64)
-    return ~(size <= largest_coordinates(metric, size.shape[1])) | ((size < SMALLEST_COORDINATE) & (size > 0))
+    return ~(np.abs(points, dtype=np.float64) <= largest_coordinates(metric, points.shape[1]))
 
 
 def wrong_points(points: Array, metric: Metric) -> Array:
@@ -39,8 +38,7 @@ def problem_with(point: Array, metric: Metric) -> str:
     """Why a point is refused, as the rest of a sentence that starts with its place."""
     if (wrong := wrong_cells(point[np.newaxis])[0]).any():
         column = int(wrong.argmax())
-        in_range = f"0 or between {SMALLEST_COORDINATE:g} and {LARGEST_COORDINATE:g} in size"
-        rule = in_range if np.isfinite(point[column]) else "a finite number"
+        rule = f"at most {LARGEST_COORDINATE:g} in size" if np.isfinite(point[column]) else "a finite number"
         return f", column {column} is {point[column]}; a coordinate must be {rule}"
     if metric.sphere is None:
         return f" is a zero vector, which has no {metric.name} distance"
@@ -50,3 +48,22 @@ def problem_with(point: Array, metric: Metric) -> str:
     else:
         axis, hint = around, "it must be in degrees"
     return f" has {angles[axis].name} {point[axis]}, outside -{angles[axis].limit} to {angles[axis].limit}; {hint}"
+
+
+class Magnitude:
+    """Finds out whether all the data is too small to measure, and usually needs only its first row for that."""
+
+    def __init__(self) -> None:
+        self.largest = 0.0
+
+    def see(self, points: Array) -> None:
+        for some in (points[:1], points):
+            if self.largest < SMALLEST_DATA and some.size:
+                self.largest = max(self.largest, np.abs(some, dtype=np.float64).max())
+
+    def refuse_if_tiny(self) -> None:
+        if 0 < self.largest < SMALLEST_DATA:
+            raise DataError(
+                f"every coordinate is under {SMALLEST_DATA:g} in size, so all distances would be 0; multiply them by a "
+                "power of ten"
+            )

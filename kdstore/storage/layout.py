@@ -15,7 +15,7 @@ from kdstore.spaces.metrics import METRICS
 from kdstore.spaces.space import Space, space_for
 
 FORMAT = b"kdstore"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest
 CHECKSUM_SIZE = 32  # hex digits of XXH3-128
 CLASSES = "classes"
 
@@ -57,6 +57,11 @@ class Header:
     space: Space
     cells: dict[str, Cells]  # by group
     checksums: dict[str, str] = field(default_factory=dict)  # by array
+
+    @property
+    def format_version(self) -> int:
+        """The oldest that can hold this index, so that as many releases as possible can open it."""
+        return 2 if self.info.angle_unit else 1
 
     @cached_property
     def shape(self) -> Shape:
@@ -123,6 +128,8 @@ class Header:
             "checksums": self.checksums,
             "shards": 0,
         }
+        if self.format_version >= 2:
+            fields["angle_unit"] = info.angle_unit
         return json.dumps(fields, allow_nan=False, sort_keys=True).encode()
 
     @classmethod
@@ -146,6 +153,7 @@ class Header:
             columns=dict(fields["columns"]),
             layout=tuple(fields["layout"]),
             named=fields["named"],
+            angle_unit=fields.get("angle_unit"),
         )
         centre, width = (fields[name] and tuple(fields[name]) for name in ("centre", "width"))
         space = space_for(METRICS[info.metric], info.dimensions, info.period, info.scale, centre, width)

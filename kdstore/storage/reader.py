@@ -81,7 +81,7 @@ def _read_directory(path: object, root: Any, descriptor: int) -> tuple[Header, d
         raise NewerFormatError(
             f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade kdstore"
         )
-    if version != FORMAT_VERSION:
+    if version is None or version < 1:
         raise ValueError("it has no valid format_version")
 
     def read(name: str, most: int) -> bytes:
@@ -93,7 +93,7 @@ def _read_directory(path: object, root: Any, descriptor: int) -> tuple[Header, d
     text = read("metadata", MAX_HEADER_BYTES)
     try:
         header = Header.decode(text)
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, RecursionError):
         raise ValueError("/metadata cannot be read") from None
     if header.info.version.encode() != read("version", CHECKSUM_SIZE):
         raise ValueError("/metadata does not match its checksum")

@@ -80,7 +80,7 @@ class FileSink(Sink):
         blank = header.sealed(dict.fromkeys(header.specs, "0" * CHECKSUM_SIZE)).encode()
         self._specs = {"version": Spec((CHECKSUM_SIZE,), "|u1"), "metadata": Spec((len(blank),), "|u1"), **header.specs}
         require_space(draft.parent, sum(spec.nbytes for spec in self._specs.values()))
-        self._offsets = lay_out(descriptor, self._specs)
+        self._offsets = lay_out(descriptor, self._specs, header.format_version)
 
     def read(self, name: str, start: int, stop: int) -> Array:
         spec = self._specs[name]

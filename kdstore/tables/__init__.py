@@ -1,4 +1,6 @@
-"""Reading and writing tables.
+"""Reading tables.
 
-file -> Table (`formats`) -> column roles (`roles`) -> points (`points`) -> `source` to build, `queries` to ask.
+`opening` turns a file into a `Table`, with what the file declares about itself. `plan` says which columns are what, and
+`points` reads the coordinates. `source` feeds those to a build, and `queries` to a search. Whatever stops a build goes
+through `stops`, which gathers every question into one error.
 """

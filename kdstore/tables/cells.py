@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kdstore.base.arrays import Floats, Ints
-from kdstore.base.arrow import from_numpy, is_text, matches, null_where, to_floats
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.arrow import from_numpy, is_text, matches, null_where, to_flags, to_floats
+from kdstore.base.cells import plain_cells, widened
 from kdstore.base.text import NUMBER
 from kdstore.tables.names import is_identifier
 from kdstore.tables.table import Chunk
@@ -18,7 +19,7 @@ from kdstore.tables.table import Chunk
 NUMBER_LIKE = (
     "[-+\u2212]?(\\d{1,3}([,. '\u00a0\u202f]\\d{3})+([.,]\\d*)?|\\d+[.,]?\\d*|[.,]\\d+)(e[-+]?\\d+|d[-+]\\d+)?"
 )
-MISSING = r"|\?+|-+|\.|na|n/a|[-+]?nan|[-+]?inf(inity)?|null|none|#[a-z/0]+[!?]?"
+MISSING = r"|\?+|-+|\.|na|n/a|[-+]?nan|[-+]?inf(inity)?|null|none|\\n|#[a-z/0]+[!?]?"
 
 _FRACTION = r"((0|[1-9]\d*)\.\d*|\.\d+)(e[-+]?\d+)?|\d+e[-+]\d+"
 _SHORT_WHOLE = r"0|[1-9]\d{0,14}"  # float64 holds each of these
@@ -34,7 +35,7 @@ def cells_of(chunk: Chunk, column: int, rows: Ints | None = None) -> Any:
     """A column, or some rows of it, as Arrow, with null for a text file's empty cells."""
     cells = chunk.columns[column]
     if chunk.is_matrix:
-        cells = from_numpy(cells if cells.dtype.kind == "b" else cells.astype("i8" if _fits_int(cells) else "f8"))
+        cells = plain_cells(from_numpy(cells))
     cells = cells if rows is None else cells.take(from_numpy(rows))
     return _empty_as_null(cells) if cells.type == pa.string() else cells
 
@@ -43,21 +44,31 @@ def trimmed(cells: Any) -> Any:
     return _empty_as_null(pc.utf8_trim_whitespace(cells))
 
 
-def numbers_of(cells: Any, decimal: str) -> Floats:
-    """float64, with NaN for a cell that is empty or no number."""
+def numbers_of(cells: Any, decimal: str, grouped: bool = False) -> Floats:
+    """float64, with NaN for a cell that is empty or no number. `grouped` allows separators between thousands."""
     if not is_text(cells):
         return to_floats(cells)
-    cells = _with_points(cells, decimal)
     try:
-        return to_floats(cells)
+        return to_floats(_with_points(cells, decimal))
     except pa.ArrowInvalid:
         cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "\u2212", "-")
-        return to_floats(null_where(pc.invert(matches(cells, NUMBER)), cells))
+    if grouped:
+        separator = f"[{'.' if decimal == ',' else ','} '\u00a0\u202f]"
+        in_groups = matches(cells, rf"[-+]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{decimal}]\d*)?")
+        cells = pc.if_else(in_groups, pc.replace_substring_regex(cells, separator, ""), cells)
+    cells = _with_points(cells, decimal)
+    return to_floats(null_where(pc.invert(matches(cells, NUMBER)), cells))
 
 
-def content_of(chunk: Chunk, column: int) -> Literal["numbers", "text", "other"]:
+def missing_cells(cells: Any) -> Array:
+    """For each cell, whether it is empty, or is one of the usual ways to say so."""
+    if not is_text(cells):
+        return ~np.isfinite(to_floats(cells))
+    return ~to_flags(pc.invert(matches(pc.utf8_trim_whitespace(cells), MISSING)))
+
+
+def content_of(cells: Any) -> Literal["numbers", "text", "other"]:
     """What most of a column is. Some bad cells do not make it text, or it would be left out without a word."""
-    cells = chunk.columns[column]
     if cells.null_count == len(cells) or cells.type == pa.bool_():
         return "other"
     if cells.type != pa.string():
@@ -111,9 +122,11 @@ class Typing:
         self.spellings |= other.spellings
 
     def settle(self, cells: Any) -> Any:
+        cells = widened(cells)
         if self.filled and self.boolean:
             return cells.cast(pa.bool_())
-        merges_classes = len(set(map(float, self.spellings))) < len(self.spellings)  # such as 1.1 and 1.10
+        spellings = {text.removeprefix("-") if float(text) == 0 else text for text in self.spellings}
+        merges_classes = len(set(map(float, spellings))) < len(spellings)  # such as 1.1 and 1.10
         if not self.filled or merges_classes or not (self.whole or (self.real and self.fraction)):
             return cells.cast(pa.large_string())
         if is_text(cells):
@@ -155,7 +168,3 @@ def _with_points(cells: Any, decimal: str) -> Any:
 
 def _empty_as_null(cells: Any) -> Any:
     return null_where(pc.invert(pc.binary_length(cells).cast(pa.bool_())), cells)
-
-
-def _fits_int(values: Any) -> bool:
-    return values.dtype.kind in "iu" and values.max() < 2**63

@@ -1,13 +1,13 @@
 """What a column's name says about it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 
-from kdstore.base.text import fold
+from kdstore.base.text import fold, words
 from kdstore.errors import UsageError
-from kdstore.spaces.metrics import SPHERES
-
-Columns = str | int | Sequence[str | int]
+from kdstore.spaces.naming import is_bare_angle
+from kdstore.tables.options import Columns
 
 _LABELS = (
     "label",
@@ -27,15 +27,10 @@ _LABELS = (
 )
 _IDENTIFIER = re.compile(
     r"(.* )?(id|uuid|guid)|id .*|idx|index|key|[fgo]id|(row|object|obj|geo|geoname)id|unnamed \d+|index level \d+"
-    r"|(zip|post|postal) ?code|zip|fips"
+    r"|(zip|post|postal) ?code|zip|fips|row ?names?"
 )
-_AXES = {name: [angle.column_pattern for angle in sphere.angles] for name, sphere in SPHERES.items()}
-_NOT_AN_ANGLE = re.compile(r"\b(e|err|error|sigma|pm|rad|radians?)\b")
-
-
-def words(name: str) -> str:
-    """ "decimalLatitude" and "Decimal_Latitude" both become "decimal latitude"."""
-    return fold(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name))
+_MOST_SPELLED = 12
+_PLAIN_NAME = re.compile(r"(?!(?i:none|all)$)[^\W\d][\w .()/-]{0,40}")
 
 
 def is_identifier(name: str) -> bool:
@@ -45,10 +40,7 @@ def is_identifier(name: str) -> bool:
 def is_familiar(name: str) -> bool:
     """Whether a cell reads like a column's name."""
     plain = words(name)
-    axes = (pattern for pair in _AXES.values() for pattern in pair)
-    return (
-        plain in ("x", "y", "z", "name", *_LABELS) or is_identifier(name) or bool(re.fullmatch("|".join(axes), plain))
-    )
+    return plain in ("x", "y", "z", "name", *_LABELS) or is_identifier(name) or is_bare_angle(name)
 
 
 def find_label(names: Sequence[str]) -> int | None:
@@ -60,22 +52,6 @@ def find_label(names: Sequence[str]) -> int | None:
 def find_xyz(names: Sequence[str]) -> tuple[int, ...]:
     plain = [words(re.sub(r"\(.*\)|\[.*\]", "", name)) for name in names]  # without a unit: "X (m)"
     return tuple(plain.index(axis) for axis in "xyz" if axis in plain) if {"x", "y"} <= set(plain) else ()
-
-
-def find_angles(names: Sequence[str], metric: str) -> tuple[int, ...]:
-    """The (latitude, longitude) or (right ascension, declination) columns; () unless both are there."""
-    plain = {column: words(name) for column, name in enumerate(names) if not _NOT_AN_ANGLE.search(words(name))}
-    first, second = (
-        [column for column, name in plain.items() if re.fullmatch(pattern, name)]
-        or [column for column, name in plain.items() if re.search(rf"\b({pattern})\b", name)]
-        for pattern in _AXES.get(metric, ("$^", "$^"))
-    )
-    if not first or not second or first == second:
-        return ()
-    if len(first + second) > 2:
-        found = listed(names[column] for column in sorted(first + second))
-        raise UsageError(f"{found} all look like coordinates; choose two with --coords A,B")
-    return first[0], second[0]
 
 
 def find_column(names: Sequence[str], wanted: str | int, where: str) -> int:
@@ -90,12 +66,18 @@ def find_column(names: Sequence[str], wanted: str | int, where: str) -> int:
     return aliases[fold(text)]
 
 
-def find_columns(names: Sequence[str], wanted: Columns, where: str) -> tuple[int, ...]:
-    """As `find_column`, for a list or for text such as "a,b" or "2-5"."""
+def find_columns(
+    names: Sequence[str], wanted: Columns, where: str, vectors: Mapping[str, tuple[int, ...]]
+) -> tuple[int, ...]:
+    """As `find_column`, for a list or for text such as "a,b" or "2-5". A vector's name stands for all its columns."""
     if isinstance(wanted, str | int):
-        wanted = [wanted] if wanted in names else str(wanted).split(",")
+        wanted = [wanted] if wanted in names or wanted in vectors else str(wanted).split(",")
+    by_name = {fold(name): own for name, own in vectors.items()}
     columns: list[int] = []
     for item in wanted:
+        if item not in names and fold(str(item)) in by_name:
+            columns += by_name[fold(str(item))]
+            continue
         span = None if item in names else re.fullmatch(r"\s*(\d+)-(\d+|last)\s*", str(item))
         ends = [find_column(names, end, where) for end in (span.groups() if span else [item])]
         step = 1 if ends[0] <= ends[-1] else -1
@@ -103,6 +85,15 @@ def find_columns(names: Sequence[str], wanted: Columns, where: str) -> tuple[int
     if len(set(columns)) < len(columns):
         raise UsageError(f"a column is named twice in {listed(map(str, wanted))}")
     return tuple(columns)
+
+
+def spelled(names: Sequence[str], columns: Sequence[int], named: bool) -> str:
+    """Some columns as `find_columns` reads them: by name where that is short and plain, and otherwise by number."""
+    chosen = [names[column] for column in columns]
+    if named and len(chosen) <= _MOST_SPELLED and all(map(_PLAIN_NAME.fullmatch, chosen)):
+        return ",".join(chosen)
+    runs = ([column + 1 for _, column in run] for _, run in groupby(enumerate(columns), lambda at: at[1] - at[0]))
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run)) for run in runs)
 
 
 def unique_names(header: Iterable[str]) -> tuple[str, ...]:

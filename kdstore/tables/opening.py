@@ -5,27 +5,23 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from kdstore.base.atomic import storage_errors
 from kdstore.errors import DataError, KdstoreError, UsageError
+from kdstore.tables.formats.input import Input
+from kdstore.tables.formats.recognition import HDF5_SIGNATURE, HEAD_BYTES, ZIP, recognise, recognise_zip
 from kdstore.tables.options import ReadOptions
-from kdstore.tables.streams import COMPRESSED_SUFFIXES, decompressed, is_plain_file, peek, seekable
+from kdstore.tables.streams import decompressed, peek, seekable
 from kdstore.tables.table import Chunk, Table
 
-_SIGNATURES = {
-    "parquet": rb"PAR1\x15",
-    "npy": rb"\x93NUMPY",
-    "npz": rb"PK\x03\x04.{26}[^\x00]*?\.npy",
-    "xlsx": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
-    "hdf5": rb"\x89HDF",
-    "las": rb"LASF.{20}\x01",
-    "ply": rb"ply\s+format",
-    "jsonl": rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"',
-}
-_SUFFIXES = {".ndjson": "jsonl", ".json": "jsonl", ".h5": "hdf5", ".laz": "las"}
-_SUFFIXES |= {f".{name}": name for name in _SIGNATURES}
+# Each format's module in `formats`, where that has another name. Every one has a function `read`.
+_MODULES = {"csv": "delimited", "geojson": "json", "xlsx": "spreadsheet", "npz": "npy", "pts": "xyz"}
+_MODULES |= dict.fromkeys(("gpkg", "shapefile"), "gis")
+_WITH_PARTS = ("npz", "hdf5", "xlsx", "gpkg", "shapefile", "fits")
 
 
 def inputs_of(data: Any) -> list[Any]:
@@ -39,7 +35,7 @@ def inputs_of(data: Any) -> list[Any]:
 
 
 def locate(item: Any) -> tuple[Path | None, str | None]:
-    """(file, the array or sheet named after a colon). No file for standard input or a table in memory."""
+    """(file, the array, sheet or layer named after a colon). No file for standard input or a table in memory."""
     if not isinstance(item, str | os.PathLike) or item == "-":
         return None, None
     text = os.fspath(item)
@@ -56,6 +52,11 @@ def is_shared_file(item: Any) -> bool:
     return path is not None and path.is_file() and not str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
 
 
+def can_reopen(item: Any) -> bool:
+    """Whether an input can be read a second time, which a pipe or a stream of batches cannot."""
+    return is_shared_file(item) if isinstance(item, str | os.PathLike) else hasattr(item, "__len__")
+
+
 def file_size(item: Any) -> int:
     path, _ = locate(item)
     with storage_errors(f"read {path}"):
@@ -70,67 +71,37 @@ def expected_total(inputs: list[Any], first: Table) -> int | None:
 
 def is_hdf5(path: Path) -> bool:
     with storage_errors(f"read {path}"), path.open("rb") as file:
-        return bool(re.match(_SIGNATURES["hdf5"], file.read(8)))
+        return bool(re.match(HDF5_SIGNATURE, file.read(8)))
 
 
 @contextmanager
 def open_table(item: Any, options: ReadOptions) -> Iterator[Table]:
-    """`item` is a path, "-", a data frame or an Arrow table."""
-    path, member = locate(item)
+    """`item` is a path, "-", or a table in memory."""
+    path, part = locate(item)
     name = os.fspath(item) if path else "standard input" if isinstance(item, str) else "the table"
     with ExitStack() as stack:
         with _reading(name):
             if path or isinstance(item, str):
                 stream = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
-                table = _read(decompressed(stream, stack), name, member, _by_suffix(path), options, stack)
+                table = _read(Input(decompressed(stream, stack), name, path, part, options, stack))
             else:
-                from kdstore.tables.formats.typed import read_frame
+                from kdstore.tables.formats.frames import read_frame
 
                 table = read_frame(item)
         table.chunks = _guarded(table.chunks, name)
         yield table
 
 
-def _by_suffix(path: Path | None) -> str:
-    suffixes = [suffix for suffix in map(str.lower, path.suffixes if path else ()) if suffix not in COMPRESSED_SUFFIXES]
-    return _SUFFIXES.get(suffixes[-1], "csv") if suffixes else "csv"
-
-
-def _read(
-    stream: IO[bytes], name: str, member: str | None, usual: str, options: ReadOptions, stack: ExitStack
-) -> Table:
-    head, stream = peek(stream, 256)
-    signed = (kind for kind, signature in _SIGNATURES.items() if re.match(signature, head, re.DOTALL))
-    kind = options.input_format or next(signed, usual)
-    if member is not None and kind not in ("npz", "hdf5", "xlsx"):
-        raise UsageError(f"{name}: only an HDF5, .npz or .xlsx file has parts to name after a colon")
-    if kind in ("csv", "jsonl"):
-        from kdstore.tables import text
-        from kdstore.tables.formats import delimited, jsonl
-
-        blocks = text.text_blocks(stream, name, options.encoding)
-        size = os.fstat(stream.fileno()).st_size if is_plain_file(stream) else None
-        return (
-            delimited.read_delimited(blocks, name, size, options) if kind == "csv" else jsonl.read_jsonl(blocks, name)
-        )
-    if kind in ("npy", "npz", "hdf5"):
-        from kdstore.tables.formats import matrices
-
-        if kind == "npy":
-            return matrices.read_npy(stream, name, stack)
-        return (matrices.read_npz if kind == "npz" else matrices.read_hdf5)(
-            seekable(stream, stack), name, member, stack
-        )
-    stream = seekable(stream, stack)
-    if kind == "xlsx":
-        from kdstore.tables.formats.spreadsheet import read_sheet
-
-        return read_sheet(stream, name, member, options)
-    from kdstore.tables.formats import clouds, typed
-
-    if kind == "parquet":
-        return typed.read_parquet(stream, name)
-    return clouds.read_las(stream, name, stack) if kind == "las" else clouds.read_ply(stream, name)
+def _read(given: Input) -> Table:
+    head, stream = peek(given.stream, HEAD_BYTES)
+    kind = given.options.input_format or recognise(head, given.path, given.name, given.options.encoding)
+    if kind == ZIP:
+        stream = seekable(stream, given.resources)
+        kind = recognise_zip(stream, given.name)
+    if given.part is not None and kind not in _WITH_PARTS:
+        raise UsageError(f"{given.name}: a {kind} file has no parts to name after a colon")
+    reader = import_module(f"kdstore.tables.formats.{_MODULES.get(kind, kind)}")
+    return reader.read(replace(given, stream=stream, options=replace(given.options, input_format=kind)))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Query files, matched to an index's columns and read in batches."""
 
+import logging
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,18 +12,23 @@ import pyarrow as pa
 
 from kdstore.base.arrays import Floats, Ints
 from kdstore.base.arrow import from_numpy, is_text
+from kdstore.base.cells import widened
 from kdstore.base.text import fold
-from kdstore.errors import DataError, UsageError
+from kdstore.errors import DataError
 from kdstore.interface.info import IndexInfo
-from kdstore.spaces.metrics import GEO, MINKOWSKI
+from kdstore.spaces.metrics import METRICS, Sphere
 from kdstore.tables import names as naming
+from kdstore.tables.angles import AngleRange
 from kdstore.tables.cells import Typing, cells_of, numbers_of, trimmed
-from kdstore.tables.names import Columns, find_column, find_columns, listed
+from kdstore.tables.decimals import shown_mark
+from kdstore.tables.matching import match_columns
+from kdstore.tables.names import find_column
 from kdstore.tables.opening import expected_total, inputs_of, open_table
-from kdstore.tables.options import ReadOptions
-from kdstore.tables.points import Skipped, good_rows, matrix_of
-from kdstore.tables.roles import Roles, Survey
-from kdstore.tables.table import Chunk, Table
+from kdstore.tables.options import Columns, ReadOptions
+from kdstore.tables.plan import Layout
+from kdstore.tables.points import PointReader, Points, Skipped
+from kdstore.tables.stops import PREVIEW_CHUNKS
+from kdstore.tables.table import Faults, Table
 
 
 @dataclass(frozen=True)
@@ -64,40 +70,75 @@ def read_queries(
     column of radii. With `skipped`, bad rows are counted there and left out.
     """
     options, inputs, start, expected = ReadOptions.of(read_options), inputs_of(data), 0, None
-    first: Roles | None = None
+    first: Layout | None = None
     for item in inputs:
-        with open_table(item, options) as table:
-            if table.sample is None:
-                first = first or (_layout_of(table) if table.names else None)
+        with open_table(item, options) as opened:
+            if opened.sample is None:
+                first = first or (Layout(opened.names, opened.named) if opened.names else None)
                 continue
+            target = None if label is False else _label_column(opened, info, label)
+            reach = None if radius is None else find_column(opened.names, radius, opened.name)
+            table, axes = match_columns(
+                opened, info, coords, [reach] if isinstance(label, bool) else [reach, target], options
+            )
             if first is None or not start:
-                first, expected = _layout_of(table), expected_total(inputs, table)
-            own = dict(zip(first.layout, first.positions_in(table), strict=True)) if with_columns else {}
-            target = None if label is False else _label_column(table, info, label)
-            reach = [] if radius is None else [find_column(table.names, radius, table.name)]
-            axes = _axes(table, table.sample, info, coords, reach if label in (True, False) else [*reach, target])
-            if not table.named and options.header is None:
-                _refuse_header_of_numbers(table.sample, info)
-            for chunk in table.chunks:
-                values = matrix_of(chunk, [*axes, *reach]).astype(np.float64, copy=False)
-                if reach:
-                    _mark_bad_radii(chunk, values[:, -1], table.names[reach[0]])
-                good = good_rows(chunk, values[:, : len(axes)], axes, table.names, info.metric, skipped)
-                values = values if good is None else values[good]
+                first, expected = Layout(table.names, table.named), expected_total(inputs, table)
+            own = dict(zip(first.names, first.positions_in(table), strict=True)) if with_columns else {}
+            own = {name: column for name, column in own.items() if column != table.declared.geometry}
+            for reader, points in _read_points(table, axes, info, options, list(own.values())):
+                chunk, radii = points.chunk, None
+                if reach is not None:
+                    radii = numbers_of(
+                        cells_of(chunk, reach),
+                        options.decimal or shown_mark([cells_of(chunk, reach)]) or points.decimal,
+                    )
+                    points = replace(points, faults=_bad_radii(radii, table.names[reach]) | points.faults)
+                good = reader.good_rows(points, skipped)
+                kept = slice(None) if good is None else good
                 yield QueryBatch(
-                    np.ascontiguousarray(values[:, : len(axes)]),
-                    start + (np.arange(len(chunk)) if good is None else good),
+                    np.ascontiguousarray(points.values[kept], np.float64),
+                    start + np.arange(len(chunk))[kept],
                     {name: cells_of(chunk, column, good) for name, column in own.items()},
-                    None if target is None else _labels(cells_of(chunk, target, good), info, chunk.decimal),
-                    values[:, -1] if reach else None,
-                    chunk.decimal,
+                    None if target is None else _labels(cells_of(chunk, target, good), info, points.decimal),
+                    None if radii is None else radii[kept],
+                    points.decimal,
                     expected,
                 )
                 start += len(chunk)
     if not start:
         nothing = pa.nulls(0, pa.large_string())
-        own = dict.fromkeys(first.layout if first and with_columns else (), nothing)
+        own = dict.fromkeys(first.names if first and with_columns else (), nothing)
         yield QueryBatch(np.empty((0, info.dimensions)), np.empty(0, np.int64), own, nothing, np.empty(0))
+
+
+def _read_points(
+    table: Table, axes: Sequence[int], info: IndexInfo, options: ReadOptions, shown: list[int]
+) -> Iterator[tuple[PointReader, Points]]:
+    """Each chunk's points. While their unit is in doubt they wait, so that no answer is printed before a question."""
+    sphere = METRICS[info.metric].sphere
+    angles = AngleRange(sphere) if sphere else None
+    if angles and info.angle_unit and _is_like_the_source(table, axes, info, options, angles.sphere):
+        logging.getLogger("kdstore").warning("%s is read in %s, as the index's table was", table.name, info.angle_unit)
+        options = replace(options, angle_unit=info.angle_unit)
+    reader, waiting = PointReader(table, axes, info.metric, options, angles, shown), list[Points]()
+    for chunk in table.chunks:
+        waiting.append(reader.read(chunk))
+        while waiting and (not angles or not angles.fitting_units() or len(waiting) > PREVIEW_CHUNKS):
+            yield reader, waiting.pop(0)
+    if angles:
+        angles.refuse_doubt(table.name, only_if_likely=True, suspect=info.angle_unit)
+    yield from ((reader, points) for points in waiting)
+
+
+def _is_like_the_source(
+    table: Table, axes: Sequence[int], info: IndexInfo, options: ReadOptions, sphere: Sphere
+) -> bool:
+    """Whether a file has the names of the table that was built, and values that speak for that table's unit."""
+    assert table.sample is not None
+    seen = AngleRange(sphere)
+    PointReader(table, axes, info.metric, options, seen).read(table.sample)
+    same_names = [fold(table.names[column]) for column in axes] == list(map(fold, info.coords))
+    return same_names and info.angle_unit in seen.fitting_units() and seen.is_likely(info.angle_unit)
 
 
 def with_settled_types(batches: Iterable[QueryBatch]) -> Iterator[QueryBatch]:
@@ -116,75 +157,6 @@ def with_settled_types(batches: Iterable[QueryBatch]) -> Iterator[QueryBatch]:
             yield replace(batch, columns={name: typings[name].settle(cells) for name, cells in batch.columns.items()})
 
 
-def _layout_of(table: Table) -> Roles:
-    return Roles(table.names, table.named, (), MINKOWSKI.name, None, ())
-
-
-def _axes(
-    table: Table, sample: Chunk, info: IndexInfo, coords: Columns | None, taken: Sequence[int | None]
-) -> Sequence[int]:
-    """The columns that hold the index's coordinates. `taken` are known to hold something else."""
-    if coords is not None:
-        axes = find_columns(table.names, coords, table.name)
-        if len(axes) != info.dimensions:
-            raise UsageError(f"--coords names {len(axes)} columns, but the index has {listed(info.coords)}")
-        order = naming.find_angles([table.header[column] for column in axes], info.metric)
-        return [axes[column] for column in order] if order else axes
-    if not table.named:
-        return _by_position(table, info, taken)
-    folded = {fold(name): column for column, name in enumerate(table.names)}
-    if info.named and all(fold(name) in folded for name in info.coords):
-        return [folded[fold(name)] for name in info.coords]
-    if angles := naming.find_angles(table.header, info.metric):
-        return angles
-    if info.named:
-        missing = next(name for name in info.coords if fold(name) not in folded)
-        raise DataError(
-            f"{table.name} has no column {missing!r}: it has {listed(table.names)}, and the index needs "
-            f"{listed(info.coords)}; say which match with --coords"
-        )
-    if len(xyz := naming.find_xyz(table.header)) == info.dimensions and info.metric != GEO.name:
-        return xyz
-    if len(table.names) == len(info.layout) > info.dimensions:
-        return _by_position(table, info, taken)
-    numeric = Survey(table, sample).holding("numbers", without=(*taken, naming.find_label(table.header)))
-    if len(numeric) != info.dimensions or (xyz and info.metric == GEO.name):
-        raise DataError(
-            f"{table.name} has {len(numeric)} columns of numbers, and the index has {info.dimensions} unnamed "
-            "dimensions; say which match with --coords"
-        )
-    return numeric
-
-
-def _refuse_header_of_numbers(sample: Chunk, info: IndexInfo) -> None:
-    """Names such as 2019, 2020 would pass for the first query."""
-    if info.named and not sample.is_matrix and {*info.coords} <= {cells[0].as_py() for cells in sample.columns}:
-        raise UsageError(f"{sample.place(0)} may be a header or a query; give --header or --no-header")
-
-
-def _by_position(table: Table, info: IndexInfo, taken: Sequence[int | None]) -> Sequence[int]:
-    """Just the coordinates, or the layout of the table that was built."""
-    free = [column for column in range(len(table.names)) if column not in taken]
-    layout = info.layout if set(info.coords) <= set(info.layout) else info.coords
-    built = [layout.index(name) for name in info.coords]
-    if len(free) == info.dimensions:
-        if built != sorted(built) and table.kind != "array":
-            order = listed(layout[column] for column in sorted(built))
-            raise UsageError(
-                f"{table.name} has no header, and the index was built from {order} in that order; give the columns "
-                f"of {listed(info.coords)} with --coords, such as --coords {','.join(str(c + 1) for c in free[:12])}"
-            )
-        return free
-    for columns in (free, range(len(table.names))):
-        if len(columns) == len(layout):
-            return [columns[column] for column in built]
-    whole = f" (or {len(layout)} columns, as built)" * (len(layout) != info.dimensions)
-    raise DataError(
-        f"{table.name} has {len(free)} columns, but the index has {info.dimensions} dimensions{whole}; "
-        "choose columns with --coords"
-    )
-
-
 def _label_column(table: Table, info: IndexInfo, label: str | int | bool) -> int:
     if label is not True:
         return find_column(table.names, label, table.name)
@@ -195,11 +167,11 @@ def _label_column(table: Table, info: IndexInfo, label: str | int | bool) -> int
         return info.layout.index(info.label)
     if (named := naming.find_label(table.header)) is not None:
         return named
-    raise DataError(f"{table.name} has no column of labels like the index's {info.label!r}; name one with --label")
+    raise DataError(f"{table.name} has no column of labels like the index's {info.label!r}; name one with `label=`")
 
 
 def _labels(cells: Any, info: IndexInfo, decimal: str) -> Any:
-    cells = trimmed(cells) if cells.type == pa.string() else cells
+    cells = trimmed(cells) if cells.type == pa.string() else widened(cells)
     if info.label_kind == "text":
         return cells.cast(pa.large_string())
     try:
@@ -211,7 +183,6 @@ def _labels(cells: Any, info: IndexInfo, decimal: str) -> Any:
         return cells
 
 
-def _mark_bad_radii(chunk: Chunk, radii: Floats, name: str) -> None:
-    for position in np.flatnonzero(~(radii >= 0)):
-        problem = f", column {name!r}: a radius must be a number, 0 or more; mend it, or give --skip-bad-rows"
-        chunk.faults.setdefault(int(position), problem)
+def _bad_radii(radii: Floats, name: str) -> Faults:
+    problem = f", column {name!r}: a radius must be a number, 0 or more"
+    return dict.fromkeys(np.flatnonzero(~(radii >= 0)).tolist(), problem)

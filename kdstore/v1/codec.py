@@ -174,7 +174,10 @@ def info_message(name: str, info: IndexInfo) -> pb.IndexInfo:
         label=None if info.label is None else heading(info.label),
         columns=map(heading, info.columns),
         **{field: getattr(info, field) for field in _PLAIN_INFO},
-        **{field: getattr(info, field) for field in ("dimensions", "coords", "period", "scale", "layout", "shards")},
+        **{
+            field: getattr(info, field)
+            for field in ("dimensions", "coords", "period", "scale", "layout", "shards", "angle_unit")
+        },
     )
 
 
@@ -189,5 +192,6 @@ def get_info(message: pb.IndexInfo) -> IndexInfo:
         columns={column.name: _enum_word(pb.Kind.DESCRIPTOR, column.kind) for column in message.columns},
         layout=tuple(message.layout),
         shards=message.shards,
+        angle_unit=message.angle_unit or None,
         **{field: getattr(message, field) for field in _PLAIN_INFO},
     )

@@ -148,7 +148,7 @@ class Column(_message.Message):
     def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., ints: _Optional[_Iterable[int]] = ..., floats: _Optional[_Iterable[float]] = ..., bools: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., nullable: _Optional[bool] = ..., valid: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class IndexInfo(_message.Message):
-    __slots__ = ("name", "version", "points", "row_count", "dimensions", "coords", "dtype", "metric", "p", "period", "scale", "split", "leaf_size", "label", "class_count", "columns", "layout", "named", "shards")
+    __slots__ = ("name", "version", "points", "row_count", "dimensions", "coords", "dtype", "metric", "p", "period", "scale", "split", "leaf_size", "label", "class_count", "columns", "layout", "named", "shards", "angle_unit")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     POINTS_FIELD_NUMBER: _ClassVar[int]
@@ -168,6 +168,7 @@ class IndexInfo(_message.Message):
     LAYOUT_FIELD_NUMBER: _ClassVar[int]
     NAMED_FIELD_NUMBER: _ClassVar[int]
     SHARDS_FIELD_NUMBER: _ClassVar[int]
+    ANGLE_UNIT_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: str
     points: int
@@ -187,7 +188,8 @@ class IndexInfo(_message.Message):
     layout: _containers.RepeatedScalarFieldContainer[str]
     named: bool
     shards: int
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., points: _Optional[int] = ..., row_count: _Optional[int] = ..., dimensions: _Optional[int] = ..., coords: _Optional[_Iterable[str]] = ..., dtype: _Optional[str] = ..., metric: _Optional[str] = ..., p: _Optional[float] = ..., period: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., split: _Optional[str] = ..., leaf_size: _Optional[int] = ..., label: _Optional[_Union[Column, _Mapping]] = ..., class_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., layout: _Optional[_Iterable[str]] = ..., named: _Optional[bool] = ..., shards: _Optional[int] = ...) -> None: ...
+    angle_unit: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., points: _Optional[int] = ..., row_count: _Optional[int] = ..., dimensions: _Optional[int] = ..., coords: _Optional[_Iterable[str]] = ..., dtype: _Optional[str] = ..., metric: _Optional[str] = ..., p: _Optional[float] = ..., period: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., split: _Optional[str] = ..., leaf_size: _Optional[int] = ..., label: _Optional[_Union[Column, _Mapping]] = ..., class_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., layout: _Optional[_Iterable[str]] = ..., named: _Optional[bool] = ..., shards: _Optional[int] = ..., angle_unit: _Optional[str] = ...) -> None: ...
 
 class DescribeRequest(_message.Message):
     __slots__ = ("index",)

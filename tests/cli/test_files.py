@@ -80,3 +80,23 @@ def test_names_cannot_steer_a_terminal(run):
 def test_float64_survives_the_command_line(run):
     run("build - -o t.h5", input="3948996.0\n3948996.1\n")
     assert run("query t.h5 --point 3948996.09").rows[0]["row"] == "1"
+
+
+def test_a_comma_in_a_filter_has_one_reading(run):
+    def names(test, code=0):
+        result = run(f"query t.h5 --point 0,0 -k 9 --where '{test}'", code)
+        return [row["label"] for row in result.rows] if not code else result.stderr
+
+    run("build - -o t.h5", input='x,y,name\n0,0,"Washington, D.C."\n1,0,Washington\n2,0,"Bonn, DE"\n3,0,Rome\n')
+    assert names("name=Bonn, DE") == ["Bonn, DE"]
+    assert names("name=Rome,Washington") == ["Washington", "Rome"]
+    assert 'name="Washington, D.C."' in names("name=Washington, D.C.", 2)
+    assert names('name="Washington, D.C."') == ["Washington, D.C."]
+    assert names("name=a\rb") == []
+    assert "too large" in names("x>" + "9" * 400, 2)
+
+
+def test_the_formula_guard_can_be_turned_off(run):
+    run("build - -o t.h5", input='x,y,name\n0,0,"=1,2"\n')
+    labels = [run(f"query t.h5 --point 0,0 {option}").rows[0]["label"] for option in ("", "--no-formula-guard")]
+    assert labels == ["'=1,2", "=1,2"]

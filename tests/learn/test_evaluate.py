@@ -110,7 +110,7 @@ def test_many_classes_make_no_dense_matrix():
         ((None, [1, 2, 3]), {}, UsageError, "test points"),
         ((LINE, [1, 2]), {}, DataError, "2 labels for 3"),
         ((LINE, [None] * 3), {}, DataError, "nothing to score"),
-        ((LINE, list("xyz")), {}, DataError, "--label"),
+        ((LINE, list("xyz")), {}, DataError, "label="),
     ],
 )
 def test_bad_input_names_the_fix(arguments, options, error, message):

@@ -149,7 +149,7 @@ def test_a_bad_query_is_named_by_its_row_in_the_batch(tmp_path):
     [
         ([1, 2], {"shards": 0}, UsageError, "shards must be a whole number"),
         ([1, 2], {"shards": 10**6}, LimitError, "up to 1,024 shards"),
-        ([1, 2], {"scheduler": "127.0.0.1:1"}, UsageError, "--shards"),
+        ([1, 2], {"scheduler": "127.0.0.1:1"}, UsageError, "shards="),
         ([1, 2], {"shards": 2, "scheduler": 7}, UsageError, "takes an address"),
         ([1, 2], {"shards": 2, "scheduler": "nonsense://127.0.0.1:1"}, UsageError, "as a Dask scheduler"),
         ([1, 2], {"shards": 2, "scheduler": "tls://127.0.0.1:1"}, UsageError, "TLS configuration"),

@@ -83,7 +83,7 @@ def test_what_is_not_kdstores_is_kept(tmp_path):
         build(tmp_path)
     with pytest.raises(StorageError, match="is a file"):
         build(tmp_path / "notes.txt")
-    with pytest.raises(UsageError, match="give --shards N to rebuild it"):
+    with pytest.raises(UsageError, match="give `shards=` to rebuild it"):
         kdstore.build(POINTS, tmp_path)
     assert [(tmp_path / name).read_text() for name in [*names, "manifest.json"]] == ["mine"] * 4
 
@@ -163,7 +163,7 @@ def test_a_set_can_be_moved(tmp_path):
 
 def test_a_scheduler_needs_a_set(tmp_path):
     kdstore.build(POINTS, tmp_path / "one.h5")
-    with pytest.raises(UsageError, match="--shards"):
+    with pytest.raises(UsageError, match="shards="):
         kdstore.open(tmp_path / "one.h5", scheduler="127.0.0.1:1")
     with pytest.raises(UsageError, match="give a path"):
         kdstore.build(POINTS, shards=2)

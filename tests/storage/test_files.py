@@ -37,8 +37,8 @@ def test_each_wrong_file_has_its_own_error(path, tmp_path):
     with pytest.raises(StorageError, match="No such file"):
         kdstore.open(tmp_path / "absent.h5")
     with h5py.File(path, "r+") as file:
-        file.attrs.modify("format_version", 2)
-    with pytest.raises(NewerFormatError, match=r"format version 2.*upgrade"):
+        file.attrs.modify("format_version", 99)
+    with pytest.raises(NewerFormatError, match=r"format version 99.*upgrade"):
         kdstore.open(path)
     os.truncate(path, 5000)
     with pytest.raises(TruncatedIndexError, match="5,000 of its"):

@@ -21,6 +21,7 @@ ARCHIVED = [
 @pytest.mark.parametrize(("path", "expected"), ARCHIVED)
 def test_an_archived_index_gives_its_answers(path, expected):
     kdstore.verify(path)
+    assert kdstore.open(path).info.angle_unit == ("hours" if path.parent.name == "format-2" else None)
     assert answers(kdstore.open(path)) == expected
 
 

@@ -16,4 +16,4 @@ def saved(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Cut text into blocks of a few lines."""
-    monkeypatch.setattr("kdstore.tables.text.CHUNK_BYTES", 200)
+    monkeypatch.setattr("kdstore.tables.formats.text.CHUNK_BYTES", 200)

@@ -21,9 +21,11 @@ SPELLINGS = {
     "quoted decimal commas": 'x,y,name\n"1,5",2,Zürich\n-3,"4,25",São Paulo\n5,6,Oslo\n',
     "tabs": CLEAN.replace(",", "\t"),
     "doubled tabs": CLEAN.replace(",", "\t").replace("5\t6", "5\t\t6"),
+    "carets": CLEAN.replace(",", "^"),
     "bars": CLEAN.replace(",", "|"),
     "runs of spaces": '  x    y  name\n1.5    2  Zürich \n -3 4.25  "São Paulo"\n  5    6  Oslo\n',
     "a space after each comma": CLEAN.replace(",", ", ").replace("Oslo", '"Oslo"'),
+    "spaces around each comma": 'x , y , name\n"1.5" , 2 , "Zürich"\n-3 , 4.25 , "São Paulo"\n5 , 6 , Oslo\n',
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -38,7 +40,9 @@ SPELLINGS = {
     "a typographic minus": CLEAN.replace("-", "\u2212"),
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
-    "Windows-1252": CLEAN.encode("cp1252"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "hundreds of comments": "# words, words\n" * 700 + CLEAN,
+    "closing comments": CLEAN + "%\n# the end, at last\n\x1a",
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
@@ -65,6 +69,7 @@ def test_every_spelling_reads_alike(saved, spelling):
         (",0,1\n0,0.5,1.5\n1,2.5,3.5\n", [[0.5, 1.5], [2.5, 3.5]]),
         ('"a" "b"\n"1" 0.5 1\n"2" 2.5 3\n"3" 7 4\n', [[0.5, 1], [2.5, 3], [7, 4]]),
         ("1,5;2,5\n3,5;4\n", [[1.5, 2.5], [3.5, 4]]),
+        ("lat;lon\n48.857;2.352\n", [[48.857, 2.352]]),
         ("1,5 2,5\n3,5 4\n", [[1.5, 2.5], [3.5, 4]]),
         ("x,y,n\n1,2,a;b;c;d\n3,4,e;f;g;h\n", [[1, 2], [3, 4]]),
         ("x;y;n\n1;2;a, b, c, d\n3;4;e, f, g, h\n", [[1, 2], [3, 4]]),
@@ -90,11 +95,14 @@ def test_no_row_is_taken_for_a_header_or_title(saved, text, points):
         ("a,b,c\n1,2\n3,4\n", "line 2 has 2 cells, not 3"),
         ('a,b,c\n1,2,"two\nlines"\n3\n4,5,x\n', "line 4 has 1 cell, not 3"),
         ('a,b,c\n1,2,x\n3,4,"open\n5,6,y\n', "line 3 opens a quote"),
-        ('a,b\n"1,234.5",2.5\n"2,345.5",3\n', "line 2, column 1.*thousands"),
-        ("a;b\n1,5;2,5\n1.234;3,5\n", "line 3, column 1.*--decimal"),
+        ('a,b\n"1,234.5",2.5\n"2,345.5",3\n', "(?s)line 2, column 1.*thousands.*decimal='.'"),
+        ("a;b\n1,5;2,5\n1.234;3,5\n", "(?s)line 3, column 1.*decimal=','"),
         ("n,a,b\np,1,2\nq,3,5\nTotal,4,7\n", "line 4 is a row of totals"),
         ("lat,lon\n35.7,139.7\n139.7,35.7\n", "line 3 has latitude 139.7.*swapped"),
         ("a,b\nc,d\n1,2\n3,4\n", "line 2, column 1"),
+        ("Paris,,\nRome,41.9,12.5\nOslo,59.9,10.8\n", "line 1, column 2.*empty"),
+        ("town,state,a,b\nBoise,ID,,\nReno,NV,3.5,4\nOrem,UT,5,6.5\n", r"line 2, column 3 \('a'\).*empty"),
+        ("a,b,c\n,,class\n1,2,3\n4,5,6\n", r"line 2, column 1 \('a'\)"),
         ("a,b\nc,d\n", "no column of numbers"),
         ("a,b\n", "no data rows"),
         ("", "no data rows"),
@@ -108,9 +116,9 @@ def test_bad_input_is_named(saved, text, message):
 @pytest.mark.parametrize(
     ("text", "option"),
     [
-        ("a\tb\n1,234\t5\n2,345\t7\n", "--decimal"),
-        ("0,1\n0.5,1.5\n2.5,3.5\n", "--header"),
-        ("name,2019\na,1\n", "--header"),
+        ("a\tb\n1,234\t5\n2,345\t7\n", "decimal='.'"),
+        ("0,1\n0.5,1.5\n2.5,3.5\n", "header=True"),
+        ("name,2019\na,1\n", "header=True"),
     ],
 )
 def test_an_ambiguous_file_asks(saved, text, option):
@@ -122,7 +130,7 @@ def test_options_override_each_guess(saved):
     path = saved('1:2:3\n2019:2020:n\n1,234:2:"Łódź\n'.encode("cp1250"))
     table = read(path, encoding="cp1250", delimiter=":", quote="none", decimal=",", header=True, skip_lines=1)
     assert (table.source.coords, table.points, table.cells) == (("2019", "2020"), [[1.234, 2]], {"n": ['"Łódź']})
-    with pytest.raises(DataError, match=r"line 3.*--encoding"):
+    with pytest.raises(DataError, match=r"(?s)line 3.*encoding="):
         read(path, encoding="utf-8")
     with pytest.raises(UsageError, match="no option 'seperator'"):
         read(path, seperator=";")
@@ -179,3 +187,82 @@ def test_utf8_may_start_as_ascii(saved, small_blocks):
 
 def test_a_long_id_beside_a_fraction_stays_text(saved):
     assert read(saved("x,y,n\n1,2,9007199254740993\n3,4,0.5\n"), coords="x,y").cells["n"] == ["9007199254740993", "0.5"]
+
+
+@pytest.mark.parametrize("options", [{}, {"header": False}])
+def test_a_first_row_without_coordinates_keeps_its_number(saved, options):
+    table = read(saved("Paris,,\nRome,41.9,12.5\nOslo,59.9,10.8\n"), skip_bad_rows=True, **options)
+    assert (table.rows, table.source.row_count) == ([1, 2], 3)
+
+
+@pytest.mark.parametrize("mark", [",", "\t"])
+@pytest.mark.parametrize(
+    "aliases",
+    [
+        ["a", '"opens', "b", 'in"side', "c"],
+        ["a", '"opens', "b", 'closes"', "c"],
+        ["a", '"opens', "b", "c", "d"],
+        ["a", '"Old" Ash', "b", "c", "d"],
+        ['"opens', "a", "b", 'in"side', "c"],
+    ],
+)
+@pytest.mark.parametrize("padding", [0, 60])
+def test_a_stray_quote_merges_and_alters_nothing(saved, small_blocks, mark, aliases, padding):
+    aliases = ["plain"] * padding + aliases
+    rows = [["alias", "x", "y"], *([alias, f"{row}.5", "2"] for row, alias in enumerate(aliases))]
+    path = saved("".join(mark.join(row) + "\n" for row in rows))
+    line = 2 + next(row for row, alias in enumerate(aliases) if alias.startswith('"'))
+    with pytest.raises(UsageError, match=f"line {line}") as stop:
+        read(path)
+    assert stop.value.choices[0] == {"quote": "none"}
+    assert read(path, quote="none").cells == {"alias": aliases}
+
+
+def test_a_quoted_cell_that_looks_like_rows_can_be_insisted_on(saved):
+    assert read(saved('n,x,y\n"a,1,2\nb",3,4\nc,5,6\nd,7,8\n'), quote='"').cells == {"n": ["a,1,2\nb", "c", "d"]}
+
+
+@pytest.mark.parametrize("padding", [0, 60])
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
+def test_an_encoding_is_never_guessed(saved, small_blocks, padding, name):
+    header, row = ("x,y,n\n", "1,2,{}\n") if name == "t.csv" else ("\n", '{{"x": 1, "y": 2, "n": "{}"}}\n')
+    path = saved((header + row.format("Oslo") * padding + row.format("Tromsø")).encode("cp1252"), name)
+    with pytest.raises(UsageError, match=rf"line {padding + 2} .*Troms\\xf8") as stop:
+        read(path)
+    assert stop.value.choices[0] == {"encoding": "cp1252"}
+    assert read(path, encoding="cp1252").cells["n"][-1] == "Tromsø"
+
+
+@pytest.mark.parametrize("count", [3, 500])
+@pytest.mark.parametrize("summed", ["coordinates", "another column"])
+def test_a_row_of_totals_is_refused_at_any_length(saved, small_blocks, count, summed):
+    rows = "n,x,y,people\n" + "".join(f"p{row},{row - 1},2.5,7\n" for row in range(count))
+    totals = f"{sum(range(-1, count - 1))},{2.5 * count}," if summed == "coordinates" else f"1,2.5,{7 * count}"
+    with pytest.raises(DataError, match=f"line {count + 2} is a row of totals"):
+        read(saved(f"{rows}Total,{totals}\n"))
+    assert len(read(saved(f"{rows}Total,1,2.5,7\n")).points) == count + 1
+
+
+@pytest.mark.parametrize("x", ["1", "1.5"])
+def test_a_comma_in_a_stored_cell_is_no_decimal_mark(saved, x):
+    assert read(saved(f'x,y,n\n{x},2,"3,10"\n3,4,"3,1"\n')).cells == {"n": ["3,10", "3,1"]}
+
+
+@pytest.mark.parametrize("padding", [0, 80])
+@pytest.mark.parametrize(
+    ("header", "plain", "rows", "mark", "points"),
+    [
+        ("x;y\n", "1;2\n", "1.234;950\n12.000;2.500\n", ",", [[1234, 950], [12000, 2500]]),
+        ("x,y,note\n", "1,2,\n", '"1,234",5,"1,2"\n"2,345",7,\n', ".", [[1234, 5], [2345, 7]]),
+    ],
+)
+def test_thousands_or_decimals_is_asked(saved, small_blocks, padding, header, plain, rows, mark, points):
+    path = saved(header + plain * padding + rows)
+    with pytest.raises(UsageError, match="thousands") as stop:
+        read(path)
+    assert stop.value.choices[0] == {"decimal": mark}
+    assert read(path, decimal=mark).points[padding:] == points
+
+
+def test_a_stored_point_between_semicolons_is_no_sure_fraction(saved):
+    assert read(saved("x;y;n\n1;2;1.200\n3;4;87\n")).cells == {"n": ["1.200", "87"]}

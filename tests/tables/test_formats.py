@@ -2,13 +2,18 @@ import gzip
 import json
 import subprocess
 import sys
+import uuid
+import warnings
+import zipfile
 
 import h5py
 import numpy as np
 import openpyxl
 import pandas as pd
 import plyfile
+import polars as pl
 import pyarrow as pa
+import pypcd4
 import pytest
 
 import kdstore
@@ -33,6 +38,7 @@ def write_sheet(path):
 WRITERS = {
     "t.parquet": FRAME.to_parquet,
     "t.jsonl": lambda path: FRAME.to_json(path, orient="records", lines=True),
+    "t.json": lambda path: FRAME.to_json(path, orient="records", indent=1),
     "t.xlsx": write_sheet,
 }
 
@@ -149,3 +155,155 @@ def test_damaged_and_missing_files(tmp_path, saved):
             read(saved((tmp_path / name).read_bytes()[:-20], name))
     with pytest.raises(StorageError, match="No such file"):
         read(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize("index", [[70, 5], pd.RangeIndex(10, 30, 10)], ids=["values", "range"])
+@pytest.mark.parametrize("through_parquet", [False, True])
+def test_a_named_index_is_stored(tmp_path, index, through_parquet):
+    frame = pd.DataFrame(POINTS, index, ["a", "b"]).rename_axis("station")
+    frame.to_parquet(tmp_path / "t.parquet")
+    table = read(tmp_path / "t.parquet" if through_parquet else frame)
+    assert (table.points, table.cells) == (POINTS, {"station": list(index)})
+
+
+@pytest.mark.parametrize("options", [{}, {"coords": "embedding"}])
+def test_a_list_alone_is_the_position(options):
+    frame = pd.DataFrame({"year": [2001, 2020], "tokens": [7.5, 9], "embedding": POINTS, "class": [1, 2]})
+    index = kdstore.build(frame, **options)
+    assert (index.info.coords, list(index.info.columns)) == (("embedding_1", "embedding_2"), ["year", "tokens"])
+    assert index.query(frame[::-1])[1].tolist() == [[1], [0]]
+
+
+def test_a_short_list_is_a_bad_row_only_where_it_is_used():
+    frame = pd.DataFrame({"x": range(20), "y": 0, "v": [[0.5, 1.5]] * 19 + [[0.5]]})
+    assert len(kdstore.build(frame, keep="none")) == 20
+    for options in ({}, {"coords": "v"}):
+        with pytest.raises(DataError, match="row 19, column 'v': the list has 1 numbers"):
+            kdstore.build(frame, **options)
+
+
+@pytest.mark.parametrize("keep", ["all", "none"])
+def test_ragged_and_mixed_columns_stop_nothing(keep):
+    frame = pd.DataFrame({"x": [1.5, -3], "y": [2, 4.25], "ragged": [[1.5], [1.5, 2.5]], "mixed": [7, "a"]})
+    cells = {"ragged": ["[1.5]", "[1.5, 2.5]"], "mixed": ["7", "a"]}
+    assert read(frame, keep=keep).cells == (cells if keep == "all" else {})
+
+
+def test_every_kind_of_frame():
+    records = np.array([(1.5, 2, b"p"), (-3, 4.25, b"q")], [("x", ">f8"), ("y", ">f4"), ("n", "S1")])
+    columns = {"x": records["x"], "y": records["y"], "n": ["p", "q"]}
+    native = pl.DataFrame({"x": [1.5, -3], "y": [2.0, 4.25], "n": ["p", "q"]})
+    categorical = (native.cast({"n": kind}) for kind in (pl.Categorical, pl.Enum(["q", "p"])))
+    for frame in (records, records.view(np.recarray), columns, pd.DataFrame(columns), *categorical):
+        index = kdstore.build(frame)
+        assert index.classify(POINTS, 1).labels.tolist() == ["p", "q"]
+    for labels in (np.array([7, 8], ">i4"), pl.Series(["7", "8"], dtype=pl.Categorical)):
+        assert list(map(int, kdstore.build(POINTS, labels=labels).classify(POINTS, 1).labels)) == [7, 8]
+
+
+def test_bytes_have_one_form_and_uuids_theirs(monkeypatch):
+    monkeypatch.setattr("kdstore.tables.table.CHUNK_BYTES", 1)
+    keys = [uuid.UUID(int=1), uuid.UUID(int=2**127)]
+    columns = {"x": [1, 2], "y": [3, 4], "raw": [b"ab", b"\xff"], "u": pa.array([key.bytes for key in keys], pa.uuid())}
+    assert read(pa.table(columns)).cells == {"raw": ["6162", "ff"], "u": list(map(str, keys))}
+
+
+def test_field_names_beyond_latin(tmp_path):
+    with warnings.catch_warnings(action="ignore"):
+        np.save(tmp_path / "t.npy", np.array([(1.5, 2.5)], [("высота", "f8"), ("é", "f8")]))
+    assert read(tmp_path / "t.npy").source.coords == ("высота", "é")
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.json"])
+def test_json_cells_stay_as_typed(saved, name):
+    def write(rows):
+        return saved(json.dumps(rows) if name == "t.json" else "\n".join(map(json.dumps, rows)), name)
+
+    nested = [{"id": 9007199254740993, "w": 1}, {"id": 0.5}]
+    rows = [{"x": 1.5, "y": 2, "more": more, "ids": [more["id"], 0.5]} for more in nested]
+    cells = read(write(rows), label="none").cells
+    assert (cells["more"], cells["ids"][0]) == (list(map(json.dumps, nested)), "[9007199254740993, 0.5]")
+    for others in (rows, []):
+        with pytest.raises(DataError, match=r"column 1 \('x'\)"):
+            read(write([*others, {"x": True, "y": 2}]))
+
+
+def test_a_hidden_sheet_is_passed_over(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append([8, 9])
+    book.active.sheet_state = "hidden"
+    book.create_sheet("shown").append([1, 2])
+    book.active = 1
+    book.save(tmp_path / "t.xlsx")
+    table = read(tmp_path / "t.xlsx")
+    assert (table.points, table.source.part) == ([[1, 2]], "sheet 'shown'")
+
+
+def test_hdf5_that_leads_to_another_file_is_refused(tmp_path):
+    with h5py.File(tmp_path / "other.h5", "w") as file:
+        file["points"] = MATRIX
+    layout = h5py.VirtualLayout(MATRIX.shape, "f8")
+    layout[:] = h5py.VirtualSource(tmp_path / "other.h5", "points", MATRIX.shape)
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        file["points"], file["soft"], file["sly"] = MATRIX[:2], h5py.SoftLink("/points"), h5py.SoftLink("/far/points")
+        file["far"], file["linked"] = h5py.ExternalLink("other.h5", "/"), h5py.ExternalLink("other.h5", "/points")
+        file.create_virtual_dataset("virtual", layout)
+    assert read(f"{tmp_path}/t.h5:soft").points == MATRIX[:2].tolist()
+    for part in ("virtual", "linked", "far/points", "sly"):
+        with pytest.raises(DataError, match="name th"):
+            read(f"{tmp_path}/t.h5:{part}")
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary", "binary_compressed"])
+def test_pcd(tmp_path, encoding):
+    values = np.tile([[10.5, 60.25, 3, 200], [4, 5, 6, 7]], (20, 1))
+    pypcd4.PointCloud.from_xyzi_points(values).save(tmp_path / "t.pcd", pypcd4.Encoding(encoding))
+    table = read(tmp_path / "t.pcd")
+    assert (table.points, table.cells) == (values[:, :3].tolist(), {"intensity": values[:, 3].tolist()})
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.pts", "1\n1.5 2 3 -900 10 20 30\n1\n4 5 3 900 10 20 30\n"),
+        ("t.xyz", "1.5 2 3\n4 5 3\n"),
+        ("t.xyz", "//X,Y,Z,R\n1.5,2,3,255\n4,5,3,0\n"),
+        (
+            "t.ply",
+            "ply\nformat ascii 1.0\nelement vertex 2\nproperty float x\nproperty float y\nproperty float z\n"
+            "element grid 1\nproperty list uchar int items\nend_header\n1.5 2 3\n4 5 3\n0\n",
+        ),
+    ],
+)
+def test_clouds_as_text(saved, recwarn, name, text):
+    assert read(saved(text, name)).points == [[1.5, 2, 3], [4, 5, 3]]
+    assert not recwarn.list
+
+
+def test_arff(saved):
+    attributes = "@attribute 'a b' real\n@attribute c numeric\n@attribute flag {0,1}\n@attribute kind {1,2}\n"
+    table = read(saved(f"% about\n@relation r\n{attributes}@data\n1.5,2,0,1\n% more, and more\n-3,4.25,1,2\n%\n", "t"))
+    assert (table.source.coords, table.points, table.source.label) == (("a b", "c"), POINTS, "kind")
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "what"),
+    [
+        ("v 0.5 0.5 0.5\nv 1.5 0.5 0.5\nv 0.5 1.5 0.5\nf 1 2 3\n", "download", "a mesh"),
+        ("v 0.5 0.5 0.5\n", "t.obj", "a mesh"),
+        ('<?xml version="1.0"?>\n<gpx>1,2</gpx>', "t.txt", "XML"),
+        (b"ARROW1\0\0\xff\xff", "t", "Arrow"),
+        (bytes(range(256)) + bytes(50), "t.bin", "a binary file"),
+        ("[[1, 2], [3, 4]]", "t.json", "not one array of objects"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(saved, content, name, what):
+    with pytest.raises(DataError, match=f"a format that kdstore does not read.*{what}"):
+        read(saved(content, name))
+
+
+def test_an_archive_is_named(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t.csv", "1,2\n")
+    with pytest.raises(DataError, match="a ZIP archive"):
+        read(tmp_path / "t.zip")

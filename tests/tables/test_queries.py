@@ -30,6 +30,11 @@ def ask(saved):
         (LON_LAT, "lon,lat\n6,5\n", {"coords": "lon,lat"}),
         (LON_LAT, "6,5,r\n", {}),
         (LON_LAT, "6,5\n", {"coords": "2,1"}),
+        (LON_LAT, "n,geom\nr,POINT (6 5)\n", {}),
+        (LON_LAT, '{"type": "Feature", "properties": {}, "geometry": {"type": "Point", "coordinates": [6, 5]}}', {}),
+        (LON_LAT, "lat,lon\n5°00'00\"N,6 00 00 E\n", {}),
+        ("ra,dec\n100,20\n", "dec,ra\n+06:00:00,00:20:00\n", {}),
+        (LABELLED, '{"v": [5, 6], "w": [1, 2], "n": 3}\n', {"coords": "v"}),
         (np.eye(2), "id,p,q,note\n1,5,6,x\n", {}),
     ],
 )
@@ -40,7 +45,7 @@ def test_columns_are_matched(ask, built, text, options):
 @pytest.mark.parametrize(
     ("built", "text", "error", "message"),
     [
-        (LON_LAT, "6,5\n", UsageError, "--coords"),
+        (LON_LAT, "6,5\n", UsageError, "coords='2,1'"),
         (LABELLED, "a,c\n5,6\n", DataError, "no column 'b'"),
         (LABELLED, "5,6,7\n", DataError, "3 columns.*2 dimensions"),
         (LABELLED, "a,b\n5,6\n7,nan\n", DataError, r"line 3, column 2 \('b'\)"),
@@ -64,7 +69,7 @@ def test_skipped_queries_keep_the_others_numbers(ask):
 def test_a_header_of_numbers_is_no_query(saved):
     path = saved("2019,2020\n5,6\n")
     info = kdstore.build(path, header=True).info
-    with pytest.raises(UsageError, match="--header"):
+    with pytest.raises(UsageError, match="header=True"):
         next(read_queries(path, info))
     assert next(read_queries(path, info, header=True)).points.tolist() == [[5, 6]]
 

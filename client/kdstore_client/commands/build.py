@@ -11,20 +11,23 @@ from kdstore.base.limits import DEFAULT_LEAF_SIZE, SCALES, SPLITS
 from kdstore.base.text import counted
 from kdstore.errors import UsageError
 from kdstore.spaces.metrics import METRICS
+from kdstore.tables.options import is_flat
 from kdstore_client.options.questions import report_skipped
 from kdstore_client.options.shared import Numbers, grouped, read_options, scheduler_option, skip_option, threads_option
 from kdstore_client.terminal import progress_bar, say
 
 if TYPE_CHECKING:
-    from kdstore.interface.source import Source
+    from kdstore.tables.source import TableSource
 
 role_options = grouped(
     "roles",
     dict,
-    click.option("--coords", metavar="A,B,C", help="Default: x,y,z, or latitude and longitude, or every number."),
+    click.option("--coords", metavar="A,B,C", help="Default: by the file, then by names, else every number."),
     click.option("--label", metavar="COLUMN|none", help="Default: a column named like one, or the only text."),
     click.option("--keep", metavar="all|none|A,B", default="all", help="Other columns to store. Default: all."),
-    click.option("--metric", type=click.Choice(METRICS), help="Default: minkowski, or geo or sky by the names."),
+    click.option(
+        "--metric", type=click.Choice(METRICS), help="Default: minkowski, or geo or sky by the file or the names."
+    ),
     skip_option,
 )
 tree_options = grouped(
@@ -55,12 +58,12 @@ def build(
 ) -> None:
     """Build an index from one or more files.
 
-    DATA is delimited text, JSON Lines, Parquet, xlsx, .npy, .npz, FILE.h5:/dataset, LAS, LAZ or PLY, or '-' for
-    standard input. A column is given by its name, its number from 1, or 'last'.
+    DATA is a table, a GIS layer, a catalogue, a point cloud or an array (see --input-format), or '-' for standard
+    input. FILE:NAME chooses a sheet, layer or dataset. A column is given by its name, its number from 1, or 'last'.
 
     \b
     Examples:
-      kdstore build iris.data -o iris.h5
+      kdstore build towns.csv -o towns.h5
       kdstore build wine.data -o wine.h5 --label 1 --scale standard
       kdstore build tiles/*.laz -o survey.h5 --keep intensity --memory 1GB
       kdstore build tiles/*.laz -o survey --shards 8 --scheduler tcp://10.0.0.1:8786
@@ -72,7 +75,7 @@ def build(
     if tree["period"] and len(tree["period"]) == 1:
         tree["period"] = tree["period"][0]
     started = time.monotonic()
-    source = open_source(data, **roles, **reading)
+    source = open_source(data, flat=is_flat(tree["p"], tree["period"], tree["scale"]), **roles, **reading)
     with source.resources:
         say(*_roles(source))
         with progress_bar() as progress, kdstore.build(source, output, progress=progress, **tree) as index:
@@ -82,15 +85,17 @@ def build(
     say(f"Built {output}: {counted(info.points, 'point')}{classes}, {size:,.2f} MB, {time.monotonic() - started:.1f} s")
 
 
-def _roles(source: "Source") -> list[str]:
+def _roles(source: "TableSource") -> list[str]:
     from kdstore.tables.names import listed
 
-    used = {*source.coords, source.label, *source.columns}
+    geometry = source.plan.position.geometry
+    used = {*source.coords, source.label, *source.columns, geometry and geometry.name}
     unused = [name for name in source.layout if name not in used]
-    lines = [
-        f"Coordinates: {listed(source.coords)} ({len(source.coords)}-D, {source.metric})",
-        f"Label: {'none' if source.label is None else listed([source.label])}",
-    ]
+    origin = f" from {geometry.name!r}" if geometry else ""
+    unit = f", converted from {source.angle_unit}" if source.angle_unit else ""
+    lines = [f"Reading: {source.part}"] if source.part else []
+    lines.append(f"Coordinates: {listed(source.coords)}{origin} ({len(source.coords)}-D, {source.metric}{unit})")
+    lines.append(f"Label: {'none' if source.label is None else listed([source.label])}")
     if source.columns:
         lines.append(f"Stored: {listed(source.columns)}")
     if unused:

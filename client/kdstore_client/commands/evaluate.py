@@ -62,7 +62,7 @@ def evaluate(
     options = {"label": label, "coords": coords, "skipped": skipped, **reading}
     given = {name: value for name, value in options.items() if value != getattr(ReadOptions, name, None)}
     with target.open() as index, progress_bar() as progress:
-        result = run(index, test or None, progress=progress, **rule, **search.keywords(index.info), **given)
+        result = run(index, test or None, progress=progress, **rule, **search.keywords(index), **given)
     report_skipped(skipped)
     summary = _summary(result, f"k={rule['k']}" if test else f"k={rule['k']}, leave-one-out")
     if output.form in ("json", "table"):

@@ -54,7 +54,7 @@ def query(
     from kdstore.output.rows import BATCH_HITS, HIT_COLUMNS, ShownColumns, as_piece, hit_rows
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
-        records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index.info)
+        records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index)
         wanted = min(k, len(index))
         most = max(1, BATCH_HITS // wanted)
         own = _own_points(index, most, questions.with_input, output)

@@ -51,7 +51,7 @@ def classify(
     from kdstore.output.rows import BATCH_HITS, beside_queries
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
-        keywords, wanted = search.keywords(index.info), min(k, len(index))
+        keywords, wanted = search.keywords(index), min(k, len(index))
         titles = _class_titles(index) if probabilities else []
         for batch in questions.batches(index.info, output, BATCH_HITS // max(wanted, len(titles))):
             vote = index.classify(batch.points, wanted, weights=weights, ties=ties, **keywords)
@@ -99,7 +99,7 @@ def regress(
         name = column or index.info.label
         if name is None:
             raise UsageError("this index has no label to average; name a stored column with --column")
-        keywords, wanted = search.keywords(index.info), min(k, len(index))
+        keywords, wanted = search.keywords(index), min(k, len(index))
         for batch in questions.batches(index.info, output, BATCH_HITS // wanted):
             means = index.regress(batch.points, name, wanted, weights=weights, **keywords)
             yield beside_queries(batch, {"value": from_numpy(means, ~np.isnan(means))})

@@ -93,7 +93,7 @@ def radius(
     from kdstore.output.rows import HIT_COLUMNS, ShownColumns, as_piece, hit_rows
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
-        records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index.info)
+        records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index)
         nothing = as_piece(np.empty((0, 1)), np.empty((0, 1), np.int64), index.row_count)
         for batch, radii in reach.paired(questions, index.info, output):
             for piece in index.iter_radius(batch.points, radii, limit=limit, **keywords) if len(batch) else [nothing]:
@@ -123,7 +123,7 @@ def count(target: Target, questions: Questions, reach: Reach, search: SearchOpti
     from kdstore.output.rows import beside_queries
 
     with target.open() as index:
-        keywords = search.keywords(index.info)
+        keywords = search.keywords(index)
         output.write(
             beside_queries(batch, {"count": from_numpy(index.count(batch.points, radii, **keywords))})
             for batch, radii in reach.paired(questions, index.info, output)
@@ -156,7 +156,7 @@ def box(
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         records = ShownColumns(index, columns, ("row",), default=index.info.coords)
-        pieces = index.iter_box([low], [high], where=parse_where(where, index.info))
+        pieces = index.iter_box([low], [high], where=parse_where(where, index))
         for found in chain([next(pieces, np.empty(0, np.int64))], pieces):
             for start, stop in batch_rows(len(found), 1 + len(records)):
                 yield {"row": from_numpy(found[start:stop])} | records.of(found[start:stop])

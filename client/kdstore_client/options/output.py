@@ -21,17 +21,18 @@ _UNWRITTEN = (".xlsx", ".xls", ".npy", ".npz", ".h5", ".hdf5", ".las", ".laz", "
 class Output:
     path: Path | None  # None for standard output
     form: str  # one of OUTPUT_FORMATS
+    formula_guard: bool = True
 
     @classmethod
-    def chosen(cls, output: str | None, form: str | None) -> "Output":
+    def chosen(cls, output: str | None, form: str | None, no_formula_guard: bool = False) -> "Output":
         if output in (None, "-", "/dev/stdout"):
             if form == "parquet" and sys.stdout.isatty():
                 raise UsageError("Parquet is not for a terminal; give -o FILE")
-            return cls(None, form or ("table" if sys.stdout.isatty() else "csv"))
+            return cls(None, form or ("table" if sys.stdout.isatty() else "csv"), not no_formula_guard)
         suffix = Path(str(output).lower().removesuffix(".gz")).suffix
         if form is None and suffix in _UNWRITTEN:
             raise UsageError(f"results cannot be written as {suffix}; use .csv, .jsonl, .json or .parquet")
-        return cls(Path(str(output)), form or _SUFFIXES.get(suffix, "csv"))
+        return cls(Path(str(output)), form or _SUFFIXES.get(suffix, "csv"), not no_formula_guard)
 
     @property
     def is_terminal(self) -> bool:
@@ -53,7 +54,7 @@ class Output:
         from kdstore.output.writers import write_table
 
         with self.open() as stream:
-            write_table(batches, stream, self.form)
+            write_table(batches, stream, self.form, self.formula_guard)
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -87,4 +88,5 @@ output_options = grouped(
         type=click.Choice(OUTPUT_FORMATS),
         help="Default: by the name of FILE; else a table on a terminal, and CSV in a pipe.",
     ),
+    click.option("--no-formula-guard", is_flag=True, help="In CSV, put no ' before text that a spreadsheet would run."),
 )

@@ -77,6 +77,10 @@ class Questions:
         from kdstore.tables.queries import QueryBatch
 
         points = np.concatenate([checks.query_matrix([point], info) for point in self.point])
+        if unit := self.reading["angle_unit"]:
+            from kdstore.tables.angles import factors_of
+
+            points *= factors_of(unit, METRICS[info.metric])
         check_coordinates(points, "--point", METRICS[info.metric])
         own = dict(zip(info.coords, map(from_numpy, points.T), strict=True)) if self.with_input else {}
         return QueryBatch(points, np.arange(len(points)), own)

@@ -13,6 +13,7 @@ from kdstore.spaces.metrics import METRICS, UNIT_NAMES
 from kdstore_client.options.shared import grouped, p_option, threads_option
 
 if TYPE_CHECKING:
+    from kdstore.interface.index import Index
     from kdstore.interface.info import IndexInfo
 
 where_option = click.option(
@@ -32,9 +33,12 @@ class SearchOptions:
     def __init__(self, **given: Any) -> None:
         self._given = {name: value for name, value in given.items() if value is not None}
 
-    def keywords(self, info: "IndexInfo") -> dict[str, Any]:
-        parsers: dict[str, Any] = {"where": parse_where, "max_distance": parse_distance}
-        return {name: parsers[name](value, info) if name in parsers else value for name, value in self._given.items()}
+    def keywords(self, index: "Index") -> dict[str, Any]:
+        parsers: dict[str, Any] = {
+            "where": parse_where,
+            "max_distance": lambda text, index: parse_distance(text, index.info),
+        }
+        return {name: parsers[name](value, index) if name in parsers else value for name, value in self._given.items()}
 
 
 knn_options = grouped("search", SearchOptions, p_option, max_distance_option, where_option, threads_option)
@@ -65,18 +69,18 @@ def in_index_unit(distances: Any, unit: str | None, info: "IndexInfo") -> Any:
     return distances / known[unit].parts * known[unit].length
 
 
-def parse_where(tests: Sequence[str], info: "IndexInfo") -> list[tuple[str, Any]] | None:
-    return [_parse_test(test, info) for test in tests] or None
+def parse_where(tests: Sequence[str], index: "Index") -> list[tuple[str, Any]] | None:
+    return [_parse_test(test, index) for test in tests] or None
 
 
-def _parse_test(test: str, info: "IndexInfo") -> tuple[str, Any]:
+def _parse_test(test: str, index: "Index") -> tuple[str, Any]:
     from kdstore.interface.filters import between
 
     parts = re.fullmatch(r"(.+?)(?<!!)(==?|<=?|>=?)(.*)", test, re.DOTALL)
     if not parts:
         raise UsageError(f"--where {test!r:.60} is no test; write COLUMN=A, COLUMN=A,B, COLUMN=1..9 or 'COLUMN>=5'")
-    name, sign, value = info.resolve(parts[1]), parts[2], parts[3].strip()
-    kind = info.kinds[name]
+    name, sign, value = index.info.resolve(parts[1]), parts[2], parts[3].strip()
+    kind = index.info.kinds[name]
     if sign[0] in "<>":
         end = between(value, value).low
         if len(sign) == 1:  # ranges include their ends, so step to the next value
@@ -86,7 +90,26 @@ def _parse_test(test: str, info: "IndexInfo") -> tuple[str, Any]:
     ends = re.fullmatch(r"([-+\d.e]*?)\s*\.\.\s*([-+\d.e]*)" if kind == "text" else r"(.*?)\.\.(.*)", value)
     if ends and any(ends.groups()) and value.strip("."):
         return name, between(ends[1] or None, ends[2] or None)
-    members = next(csv.reader([value], skipinitialspace=True), None) if "\n" not in value else None
-    members = members or [value]
-    # In text a comma may be part of the value, as in "Washington, D.C.".
-    return name, [*members, *[value] * (kind == "text"), *[None] * ("" in members)]
+    members = (
+        [value] if re.search("[\r\n]", value) else next(csv.reader([value], skipinitialspace=True), None) or [value]
+    )
+    listed = [*members, None] if "" in members else members
+    if (
+        kind == "text" and len(members) > 1 and '"' not in value and _occurs(index, name, [value])
+    ):  # as in "Washington, D.C."
+        if _occurs(index, name, listed):
+            raise UsageError(
+                f"--where {test!r:.80} may mean one value or a list, and the index has both; write "
+                f"{name}={_quoted([value])} or {name}={_quoted(members)}, within single quotes"
+            )
+        return name, [value]
+    return name, listed
+
+
+def _occurs(index: "Index", column: str, values: Sequence[str | None]) -> bool:
+    _, rows = index.query([[1] * index.dimensions], where={column: values})
+    return bool(rows[0, 0] < index.row_count)
+
+
+def _quoted(values: Sequence[str]) -> str:
+    return ",".join('"' + value.replace('"', '""') + '"' for value in values)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from kdstore.base.limits import TIES, WEIGHTS
-from kdstore.tables.options import INPUT_FORMATS
+from kdstore.tables.options import ANGLE_UNITS, INPUT_FORMATS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -43,13 +43,19 @@ class Numbers(click.ParamType):  # type: ignore[type-arg]
 
 
 READ_OPTIONS = (
-    click.option("--input-format", type=click.Choice(INPUT_FORMATS), help="Default: from the content and the name."),
-    click.option("--encoding", metavar="NAME", help="Of a text file, such as utf-8 or cp1252."),
+    click.option(
+        "--input-format",
+        metavar="NAME",
+        type=click.Choice(INPUT_FORMATS),
+        help=f"One of {', '.join(INPUT_FORMATS)}. Default: by content and name.",
+    ),
+    click.option("--encoding", metavar="NAME", help="Of a text file, such as cp1252. Default: UTF-8."),
     click.option("--delimiter", metavar="CHAR", help="One character, 'tab', or 'space' for any run of blanks."),
-    click.option("--quote", metavar="CHAR", default='"', help="The mark around quoted cells (default \"), or 'none'."),
-    click.option("--decimal", metavar=".|,", help="The decimal mark."),
+    click.option("--quote", metavar="CHAR", help="The mark around quoted cells (default \"), or 'none'."),
+    click.option("--decimal", metavar=".|,", help="The decimal mark; the other may then separate thousands."),
     click.option("--header/--no-header", default=None, help="Whether a row of names comes first."),
     click.option("--skip-lines", metavar="N", type=click.IntRange(0), help="Lines to pass over at the top."),
+    click.option("--angle-unit", type=click.Choice(ANGLE_UNITS), help="Of geo or sky coordinates. Default: degrees."),
 )
 read_options = grouped("reading", dict, *READ_OPTIONS)  # keywords for open_source and read_queries
 skip_option = click.option("--skip-bad-rows", is_flag=True, help="Leave bad rows out; the others keep their numbers.")

@@ -3,65 +3,47 @@
 import json
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from kdstore.base.arrays import Ints
 from kdstore.base.arrow import to_floats
-from kdstore.base.cells import as_text
-from kdstore.errors import DataError
-from kdstore.tables.formats.typed import plain_columns, spread_names, vector_widths
-from kdstore.tables.table import Chunk, Table
-from kdstore.tables.text import split_lines, utf8
+from kdstore.tables.formats.input import Input
+from kdstore.tables.formats.objects import Objects, is_feature, objects_of, objects_table
+from kdstore.tables.formats.text import split_lines, utf8
+from kdstore.tables.table import LONGITUDE_LATITUDE, Table
 
 
-class _Parsed(NamedTuple):
-    columns: dict[str, Any]
-    mixed: set[str]  # the columns that hold more than one type, as text
-    lines: Ints
-    faults: dict[int, str]
+def read(given: Input) -> Table:
+    blocks = given.blocks()
+    head = next(blocks, "")
+    crs = LONGITUDE_LATITUDE if is_feature(_parsed(head.lstrip().partition("\n")[0])) else None
+    return objects_table(given.name, "line", _objects(chain([head], blocks), given.name), None, crs)
 
 
-def read_jsonl(blocks: Iterator[str], name: str) -> Table:
-    parsed = _parsed(blocks, name)
-    first = next(parsed, None)
-    if first is None:
-        return Table(name, 0, iter(()))
-    if not first.columns:
-        raise DataError(f"{name}, line {first.lines[0]} is not a JSON object; JSON Lines has one object on each line")
-    keys = list(first.columns)
-    widths = vector_widths(list(first.columns.items()))
-
-    def chunk(block: _Parsed) -> Chunk:
-        for key in block.columns.keys() - keys:
-            line = block.lines[block.columns[key].is_valid().to_pylist().index(True)]
-            raise DataError(f"{name}, line {line} has the new key {key!r}; give the first line every key, if only null")
-        columns = []
-        for key, width in zip(keys, widths, strict=True):
-            cells = block.columns.get(key, pa.nulls(len(block.lines)))
-            columns += [cells] if key in block.mixed and not width else plain_columns([(key, cells)], [width])
-        return Chunk(columns, f"{name}, line", block.lines, block.faults)
-
-    return Table(name, spread_names(list(first.columns.items()), widths), map(chunk, chain([first], parsed)))
-
-
-def _parsed(blocks: Iterator[str], name: str) -> Iterator[_Parsed]:
+def _objects(blocks: Iterator[str], name: str) -> Iterator[Objects]:
     line = 1
     for block in blocks:
         data, lines = utf8(block, name, line), split_lines(block)
         filled = np.flatnonzero(~np.fromiter(map(str.isspace, lines), bool))
-        if len(filled):
-            columns = _by_arrow(data, len(filled))
-            numbers = line + filled
-            yield _Parsed(columns, set(), numbers, {}) if columns else _by_line([lines[at] for at in filled], numbers)
+        if len(filled) and (columns := _by_arrow(data, len(filled))):
+            yield Objects(columns, set(), line + filled, {})
+        elif len(filled):
+            yield objects_of([_parsed(lines[row]) for row in filled], line + filled)
         line += len(lines)
 
 
+def _parsed(line: str) -> Any:
+    try:
+        return json.loads(line.lstrip("\x1e"))  # which starts each line of a GeoJSON sequence
+    except (ValueError, RecursionError):
+        return None
+
+
 def _by_arrow(data: bytes, count: int) -> dict[str, Any] | None:
-    """None where Arrow refuses the block, or would round a long integer or respell a date."""
+    """None where Arrow refuses the block, or would not keep a cell as it was typed."""
     whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     try:
         table = pyarrow.json.read_json(pa.BufferReader(data), whole)
@@ -72,26 +54,12 @@ def _by_arrow(data: bytes, count: int) -> dict[str, Any] | None:
     except pa.ArrowInvalid:
         return None
     columns = {key: pa.concat_arrays(table[key].chunks) for key in keys}
-    rounded = any((np.abs(to_floats(cells)) >= 2**53).any() for cells in columns.values() if cells.type == pa.float64())
-    nested_dates = any("timestamp[" in str(cells.type) for cells in columns.values())
-    return None if rounded or nested_dates or len(table) != count else columns
+    return columns if len(table) == count and all(map(_is_exact, columns.values())) else None
 
 
-def _by_line(lines: list[str], numbers: Ints) -> _Parsed:
-    block, records = _Parsed({}, set(), numbers, {}), []
-    for position, line in enumerate(lines):
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError):
-            record = None
-        if not isinstance(record, dict):
-            block.faults[position] = " is not a JSON object; mend it, or give --skip-bad-rows"
-        records.append(record if isinstance(record, dict) else {})
-    for key in dict.fromkeys(chain.from_iterable(records)):
-        values = [record.get(key) for record in records]
-        try:
-            block.columns[key] = pa.array(values)
-        except (pa.ArrowException, OverflowError):
-            block.columns[key] = pa.array([as_text(value) for value in values], pa.string())
-            block.mixed.add(key)
-    return block
+def _is_exact(cells: Any) -> bool:
+    """Arrow rounds a long integer beside a fraction, and gives all nested objects the same keys."""
+    items = cells.flatten() if pa.types.is_list(cells.type) else cells
+    if items.type == pa.float64():
+        return not (np.abs(to_floats(items)) >= 2**53).any()
+    return not pa.types.is_nested(items.type) and not pa.types.is_timestamp(items.type)

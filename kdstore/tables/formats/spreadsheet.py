@@ -5,25 +5,24 @@ import io
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from kdstore.errors import UsageError
 from kdstore.tables.formats.delimited import read_delimited
-from kdstore.tables.names import listed
-from kdstore.tables.options import ReadOptions
+from kdstore.tables.formats.input import Input
 from kdstore.tables.table import Table, chunk_rows
 
 _SAMPLE_ROWS = 300
 
 
-def read_sheet(stream: IO[bytes], name: str, member: str | None, options: ReadOptions) -> Table:
-    """The sheet called `member`, else the first that holds numbers: one of notes may come before it."""
-    with CalamineWorkbook.from_filelike(stream) as book:
-        if member is not None and member not in book.sheet_names:
-            raise UsageError(f"{name} names no sheet; the file has {listed(book.sheet_names)}")
-        titles = [member] if member else book.sheet_names
+def read(given: Input) -> Table:
+    """The sheet that is named, else the first visible one that holds numbers: one of notes may come before it."""
+    with CalamineWorkbook.from_filelike(given.seekable()) as book:
+        sheets = book.sheets_metadata
+        titles = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+        if given.part is not None:
+            titles = [given.chosen_part(book.sheet_names, "sheet")]
         sheet = None
         for title in titles:
             found = book.get_sheet_by_name(title, load_merged_cells=False)
@@ -32,7 +31,10 @@ def read_sheet(stream: IO[bytes], name: str, member: str | None, options: ReadOp
                 break
             sheet = sheet or (found if found.height else None)
     blocks = _as_text(sheet.iter_rows(), chunk_rows(16 * sheet.width)) if sheet else iter(())
-    return read_delimited(blocks, name, None, replace(options, delimiter=",", quote='"'))
+    table = read_delimited(blocks, replace(given, options=replace(given.options, delimiter=",", quote='"')))
+    table.expected_rows = sheet.height if sheet else None
+    table.declared = replace(table.declared, part=f"sheet {sheet.name!r}" if sheet and len(sheets) > 1 else None)
+    return table
 
 
 def _has_number(row: list[Any]) -> bool:

@@ -131,7 +131,7 @@ class Answer:
 
     def _balls(self) -> tuple[Floats, Floats]:
         points = arguments.points(self._request, self._info)
-        radii = checks.radii(codec.array(self._request.radii, np.float64), len(points))
+        radii = checks.radii(codec.array(self._request.radii, np.float64), len(points), self._info.metric)
         return points, np.broadcast_to(radii, len(points))
 
     def _choose_cells(self) -> None:
