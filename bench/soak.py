@@ -79,7 +79,7 @@ class Callers:
 
     def bad_requests(self) -> None:
         bad, good = (pb.QueryRequest(coordinates=point) for point in ([0, np.nan, 0], self._queries[0]))
-        *refused, answered = self._server.stub.StreamQuery(iter([bad, pb.QueryRequest(k=0), good]))
+        *refused, answered = self._server.stub.StreamQuery(iter([bad, pb.QueryRequest(k=1), good]))
         assert [reply.header.error.type for reply in refused] == ["DataError", "DataError"]
         assert any(answered.hits.rows == [each.rows[0, 0]] for each in self._generations)
 

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from kdstore.api import open as open
     from kdstore.api import verify as verify
     from kdstore.errors import KdstoreError as KdstoreError
+    from kdstore.interface.filters import any_of as any_of
     from kdstore.interface.filters import between as between
+    from kdstore.interface.filters import other_than as other_than
     from kdstore.interface.index import Index as Index
     from kdstore.interface.results import Hits as Hits
     from kdstore.interface.results import Vote as Vote
@@ -22,6 +24,8 @@ _HOMES = {
     "verify": "api",
     "KdstoreError": "errors",
     "between": "interface.filters",
+    "other_than": "interface.filters",
+    "any_of": "interface.filters",
     "Index": "interface.index",
     "Hits": "interface.results",
     "Vote": "interface.results",

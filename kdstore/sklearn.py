@@ -174,7 +174,7 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         """
         count = self._vote(X)
         dense = np.zeros((len(count.codes), len(self.classes_)))
-        dense[np.repeat(np.arange(len(dense)), count.sizes), count.voted] = count.shares
+        dense[np.repeat(np.arange(len(dense)), np.diff(count.offsets)), count.voted] = count.shares
         return dense
 
     def _vote(self, X: Any) -> voting.Count:
@@ -210,6 +210,8 @@ class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):
             X: The queries, of the shape (m, dimensions).
         """
         distances, rows = self.kneighbors(X)
-        known, columns = np.ones(rows.shape, bool), np.atleast_2d(self._targets.T)
-        means = np.column_stack([voting.mean(distances, column[rows], known, self._weights()) for column in columns])
+        columns = np.atleast_2d(self._targets.T)
+        means = np.column_stack(
+            [voting.mean(distances, column[rows.ravel()], None, self._weights()) for column in columns]
+        )
         return means.reshape(len(rows), *self._targets.shape[1:])

@@ -40,6 +40,8 @@ class Server:
         ready = re.search(r"ready on (grpcs?://(\S+:\d+))", self.log)
         assert ready, f"the server did not start:\n{self.log}"
         self.url, self.address = ready.groups()
+        http = re.search(r" and (https?://\S+:\d+)", self.log)
+        self.http_url = http and http[1]
 
     @cached_property
     def channel(self):

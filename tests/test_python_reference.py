@@ -25,6 +25,8 @@ ENTRIES = [
     ("kdstore.open", None, []),
     ("kdstore.verify", None, []),
     ("kdstore.between", None, []),
+    ("kdstore.other_than", None, []),
+    ("kdstore.any_of", None, []),
     ("kdstore_client.connect", None, []),
     (
         "kdstore.Index",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -10,9 +11,10 @@ from kdstore.base.arrays import Array, Ints, offsets_of
 
 Kind = Literal["int", "float", "bool", "text"]
 DTYPES: dict[Kind, str] = {"int": "<i8", "float": "<f8", "bool": "|u1", "text": "|u1"}
+_FEW_CELLS = 256
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Column:
     kind: Kind
     values: Array  # of DTYPES[kind]; for text, the UTF-8 bytes of all cells
@@ -24,13 +26,32 @@ class Column:
 
     def to_numpy(self) -> Array:
         """Text, and any column that may hold nulls, becomes an object array with None for null."""
-        if self.kind == "text":
-            return self.to_arrow().to_numpy(zero_copy_only=False)
+        if self.kind == "text":  # Arrow is quicker for each cell, and slower to start
+            few = len(self) <= _FEW_CELLS
+            return np.array(self.to_list(), object) if few else self.to_arrow().to_numpy(zero_copy_only=False)
         values = self.values.astype(bool) if self.kind == "bool" else self.values
         if self.valid is not None:
             values = values.astype(object)
             values[~self.valid] = None
         return values
+
+    def to_list(self) -> list[Any]:
+        """Python values, with None for null."""
+        if self.offsets is None:
+            cells = (self.values.astype(bool) if self.kind == "bool" else self.values).tolist()
+        else:
+            text, ends = self.values.tobytes(), self.offsets.tolist()
+            cells = [text[start:stop].decode() for start, stop in pairwise(ends)]
+        if self.valid is None or all(valid := self.valid.tolist()):
+            return cells
+        return [cell if is_valid else None for cell, is_valid in zip(cells, valid, strict=True)]
+
+    def part(self, start: int, stop: int) -> "Column":
+        valid = None if self.valid is None else self.valid[start:stop]
+        if self.offsets is None:
+            return Column(self.kind, self.values[start:stop], None, valid)
+        offsets = self.offsets[start : stop + 1]
+        return Column(self.kind, self.values[offsets[0] : offsets[-1]], offsets - offsets[0], valid)
 
     def to_arrow(self) -> Any:
         """Built from buffers, because `pyarrow.array` would import pandas."""

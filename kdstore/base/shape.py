@@ -28,7 +28,7 @@ class Shape:
     def leaves(self) -> int:
         return ceil_div(self.points, self.leaf_size)
 
-    @property
+    @cached_property
     def blocks(self) -> int:
         return ceil_div(self.points, BLOCK)
 
@@ -50,7 +50,7 @@ class Shape:
             starts.append(starts[-1] + ceil_div(self.leaves, FAN**height))
         return tuple(starts)
 
-    @property
+    @cached_property
     def locator_shift(self) -> int:
         """A record's locator is its position without this many low bits, so that it fits 16 bits."""
         return max(0, (self.points - 1).bit_length() - 16)

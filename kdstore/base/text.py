@@ -1,5 +1,6 @@
 """Users' text: matching names, recognising numbers, and showing it safely in a terminal."""
 
+import json
 import re
 
 # Both patterns mean the same to Python's `re` and to Arrow's RE2.
@@ -21,6 +22,11 @@ def words(name: str) -> str:
 def printable(text: str) -> str:
     """With each control character spelled out, as in \\x1b."""
     return re.sub(CONTROL, lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def json_escaped(text: str) -> str:
+    """With each control character as JSON spells it, as in \\u001b."""
+    return re.sub(CONTROL, lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -66,10 +66,11 @@ def for_each(task: Callable[[Item], object], items: Iterable[Item], threads: int
 
 def for_spans(task: Callable[[int, int], object], count: int, threads: int | None, first: int) -> None:
     """Cover range(count) with calls of task(start, stop). The time of the first, short span sizes the others."""
-    began = time.perf_counter()
-    task(0, min(first, count))
     if count <= first:
+        task(0, count)
         return
+    began = time.perf_counter()
+    task(0, first)
     each = max(time.perf_counter() - began, 1e-6) / first
     if each * (count - first) < WORTH_SHARING:
         task(first, count)

@@ -16,8 +16,13 @@ from kdstore.interface.quantities import in_degrees, in_distance_unit
 from kdstore.spaces.metrics import METRICS, MINKOWSKI
 from kdstore.spaces.ranges import check_coordinates
 
+_SEQUENCES = (list, tuple)
+Radii = float | Floats  # one for all queries, or one for each
+
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if type(value) is int and value >= least:
+        return value
     try:
         number = operator.index(value)
     except TypeError:
@@ -62,7 +67,7 @@ def result_size(count: int, fix: str) -> None:
 
 def numbers(values: Any, what: str) -> Array:
     """An array of real numbers, in whatever dtype and order it came."""
-    if type(values) is not np.ndarray and np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise DataError(f"{what} have masked values; fill or drop them")
     try:
         array = np.asarray(values)
@@ -78,10 +83,12 @@ def numbers(values: Any, what: str) -> Array:
 def query_matrix(queries: Any, info: IndexInfo) -> Floats:
     """(m, dimensions) float64 in C order. One point may be given flat; named columns are matched by name."""
     width = len(info.coords)
-    if type(queries) is not np.ndarray or queries.dtype.names:
+    if isinstance(queries, _SEQUENCES):
+        queries = numbers(queries, "queries")
+    elif type(queries) is not np.ndarray:
         queries = numbers(in_degrees(by_name(queries, info), info.metric), "queries")
     elif queries.dtype.kind != "f":
-        queries = numbers(queries, "queries")
+        queries = numbers(by_name(queries, info), "queries")
     if queries.ndim != 2:
         if queries.ndim > 2:
             raise DataError(f"queries must have the shape (count, {width}), not {queries.shape}")
@@ -91,14 +98,15 @@ def query_matrix(queries: Any, info: IndexInfo) -> Floats:
     return np.ascontiguousarray(queries, np.float64)
 
 
-def radii(radius: Any, count: int, metric: str) -> Floats:
-    """(1,) for one radius, or (count,) for one per query."""
+def radii(radius: Any, count: int, metric: str) -> Radii:
+    if isinstance(radius, float | int) and 0 <= radius < math.inf:
+        return float(radius)
     values = np.ascontiguousarray(numbers(in_distance_unit(radius, metric), "radii"), np.float64)
     if values.ndim != 1 or len(values) not in (1, count):
         raise UsageError(f"give one radius, or one for each of the {count} queries, not {values.size}")
     if not (values >= 0).all():
         raise UsageError(f"a radius must be 0 or more, not {values[~(values >= 0)][0]}")
-    return values
+    return values.item() if len(values) == 1 else values
 
 
 def box_corners(low: Any, high: Any, info: IndexInfo) -> tuple[Floats, Floats]:
@@ -117,11 +125,12 @@ def box_corners(low: Any, high: Any, info: IndexInfo) -> tuple[Floats, Floats]:
 
 
 def row_numbers(rows: Any, row_count: int) -> Ints:
-    array = numbers(rows, "rows")
+    """Flat and contiguous."""
+    array = numbers(rows, "rows").ravel()
     if array.size and array.dtype.kind not in "iu":
         raise DataError(f"rows must be whole numbers, not {array.dtype}")
     if not all_between(array, 0, row_count - 1):
-        wrong = array[(array < 0) | (array >= row_count)].flat[0]
+        wrong = array[(array < 0) | (array >= row_count)][0]
         hint = "; that number marks a missing neighbour, so leave it out" if wrong == row_count else ""
         raise DataError(f"there is no row {wrong}: rows run from 0 to {row_count - 1}{hint}")
     return array.astype(np.int64, copy=False)

@@ -2,17 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from itertools import product
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
 from kdstore.base.column import Kind
-from kdstore.errors import UsageError
+from kdstore.base.limits import MAX_FILTER_DEPTH
+from kdstore.errors import LimitError, UsageError
 from kdstore.interface.info import IndexInfo
+from kdstore.interface.periods import Period, is_moment, period
 
 Value = str | int | float | None
 
@@ -20,6 +23,9 @@ Value = str | int | float | None
 _BOOLEAN_SPELLINGS: dict[str, list[Value]] = {
     word: list(map("".join, product(*zip(word, word.upper(), strict=True)))) for word in ("true", "false")
 }
+_ONE_VALUE = (str, int, float, bytes)
+_AS_TEXT = (str, int, Real, np.bool_, date)
+_SURELY_FINITE = 1e308
 _SURROGATE = re.compile("[\ud800-\udfff]")  # which is in no UTF-8 text
 
 
@@ -29,53 +35,150 @@ class Between:
     high: int | float
 
 
+@dataclass(frozen=True)
+class OtherThan:
+    test: Any
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    alternatives: tuple["Where", ...]
+
+
+Where = Mapping[str, Any] | AnyOf | Iterable[tuple[str, Any] | Mapping[str, Any] | AnyOf] | None
+
+
 class Condition(NamedTuple):
+    """A test on one column, checked."""
+
     column: str
-    allowed: tuple[Value, ...] | Between  # None among the values matches null
+    allowed: tuple[Value, ...] | Between | Period  # None among the values matches null
+    negated: bool = False
 
 
-Where = Mapping[str, Any] | Iterable[tuple[str, Any]] | None
+class Either(NamedTuple):
+    """A choice of filters, checked."""
+
+    alternatives: tuple["Conditions", ...]
 
 
-def between(low: Any = None, high: Any = None) -> Between:
-    """Make a test for `where` that passes the numbers in a range, both ends included.
+Conditions = tuple[Condition | Either, ...]  # all of which must hold
+
+
+def between(low: Any = None, high: Any = None) -> Between | Period:
+    """Make a test for `where` that passes the values in a range, both ends included.
+
+    The ends are numbers, or else dates or times, either as Python's own or as ISO 8601 text. An end without a time
+    covers its whole day, and a time without an offset is in UTC.
 
     Args:
         low: The lowest value, or `None` for no lower limit.
         high: The highest value, or `None` for no upper limit.
     """
-    ends = Between(-math.inf if low is None else _number(low), math.inf if high is None else _number(high))
+    ends: Between | Period
+    if (low is not None and is_moment(low)) or (high is not None and is_moment(high)):
+        ends = period(low, high)
+    else:
+        ends = Between(-math.inf if low is None else _number(low), math.inf if high is None else _number(high))
     if ends.low > ends.high:
         raise UsageError(f"the range {low} to {high} is empty; give the lower end first")
     return ends
 
 
-def conditions(where: Where, info: IndexInfo) -> tuple[Condition, ...]:
-    """Check a mapping, or (column, test) pairs. Values may be given as text, as on the command line."""
-    try:
-        pairs = [(column, test) for column, test in (where.items() if isinstance(where, Mapping) else where or ())]
-    except (TypeError, ValueError):
-        raise UsageError(f"where takes a mapping such as {{'cc': 'NA'}}, not {where!r:.60}") from None
-    return tuple(_condition(info.resolve(column), test, info) for column, test in pairs)
+def other_than(*values: Any) -> OtherThan:
+    """Make a test for `where` that passes every cell that another test does not, empty ones included.
+
+    Args:
+        *values: The values to leave out, or one list of them, or one range from `between`.
+    """
+    test = values[0] if len(values) == 1 else values
+    return OtherThan(list(test) if isinstance(test, Iterator) else test)
 
 
-def _condition(name: str, test: Any, info: IndexInfo) -> Condition:
-    kind = info.kinds[name]
-    is_single = info.dtype == "float32" and name in info.coords
-    if isinstance(test, Between):
-        if kind == "text":
-            raise UsageError(f"column {name!r} holds text, and a range needs numbers; list the values instead")
-        return Condition(name, Between(min(_as_stored(test.low)), max(_as_stored(test.high))) if is_single else test)
-    given = test if isinstance(test, Iterable) and not isinstance(test, str | bytes) else [test]
+def any_of(*wheres: Where) -> AnyOf:
+    """Make a filter that passes the points which pass at least one of several. Give it as `where`, or in a list there.
+
+    Args:
+        *wheres: The filters, each in any form that `where` takes.
+    """
+    if not wheres:
+        raise UsageError("any_of takes at least one filter")
+    return AnyOf(tuple(map(repeatable, wheres)))
+
+
+def repeatable(where: Any) -> Any:
+    """The filter with lists in place of its iterators, so that it can be read more than once."""
+    if isinstance(where, Mapping):
+        return {column: list(test) if isinstance(test, Iterator) else test for column, test in where.items()}
+    if not isinstance(where, Iterator | list | tuple):
+        return where
+    return [repeatable(dict([part]) if _is_pair(part) else part) for part in where]
+
+
+def conditions(where: Where, info: IndexInfo, depth: int = 0) -> Conditions:
+    """Check a filter. Values may be given as text, as on the command line."""
+    if type(where) is dict or isinstance(where, Mapping):
+        return tuple([_condition(column, test, info) for column, test in where.items()])
+    if depth > MAX_FILTER_DEPTH:
+        raise LimitError(f"a filter may be nested {MAX_FILTER_DEPTH} deep at the most")
+    if isinstance(where, AnyOf):
+        alternatives = tuple(conditions(each, info, depth + 1) for each in where.alternatives)
+        return (Either(alternatives),) if all(alternatives) else ()  # an empty filter passes every point
+    if isinstance(where, str | bytes) or not isinstance(where, Iterable | None):
+        raise UsageError(f"where takes a mapping such as {{'cc': 'NA'}}, not {where!r:.60}")
+    checked: list[Condition | Either] = []
+    part: Any
+    for part in where or ():
+        checked += [_condition(*part, info)] if _is_pair(part) else conditions(part, info, depth + 1)
+    return tuple(checked)
+
+
+def each_condition(where: Conditions) -> Iterator[Condition]:
+    for part in where:
+        if isinstance(part, Condition):
+            yield part
+        else:
+            for alternative in part.alternatives:
+                yield from each_condition(alternative)
+
+
+def _is_pair(part: Any) -> TypeGuard[tuple[str, Any]]:
+    return isinstance(part, tuple | list) and len(part) == 2 and isinstance(part[0], str | int)
+
+
+def _condition(column: str, test: Any, info: IndexInfo) -> Condition:
+    name, negated = column if column in info.kinds else info.resolve(column), False
+    while type(test) is OtherThan:
+        test, negated = test.test, not negated
     try:
-        values = [_value(value, kind) for value in given]
+        return tuple.__new__(Condition, (name, _allowed(name, test, info), negated))
     except UsageError as error:
         raise UsageError(f"where on column {name!r}: {error}") from None
-    if kind == "text":
-        values = [spelling for value in values for spelling in _BOOLEAN_SPELLINGS.get(str(value).lower(), [value])]
-    elif is_single:
-        values += [stored for value in values if isinstance(value, float) for stored in _as_stored(value)]
-    return Condition(name, tuple(dict.fromkeys(values)))
+
+
+def _allowed(name: str, test: Any, info: IndexInfo) -> tuple[Value, ...] | Between | Period:
+    kind = info.kinds[name]
+    is_single = kind == "float" and info.dtype == "float32" and name in info.coords
+    if type(test) is Period:
+        if kind != "text":
+            raise UsageError("it holds numbers, and the range is of dates or times")
+        return test
+    if type(test) is Between:
+        if kind == "text":
+            raise UsageError(
+                "it holds text, and a range needs numbers, or dates such as 2020-01-31; list the values instead"
+            )
+        return Between(min(_as_stored(test.low)), max(_as_stored(test.high))) if is_single else test
+    values: list[Value] = []
+    for given in (test,) if isinstance(test, _ONE_VALUE) or not isinstance(test, Iterable) else test:
+        value = _value(given, kind)
+        if type(value) is str:
+            values += _BOOLEAN_SPELLINGS.get(value.lower()) or (value,)
+        elif is_single and type(value) is float:
+            values += _as_stored(value)
+        else:
+            values.append(value)
+    return tuple(values)
 
 
 def _as_stored(number: int | float) -> tuple[int | float, ...]:
@@ -86,12 +189,15 @@ def _as_stored(number: int | float) -> tuple[int | float, ...]:
 
 
 def _value(value: Any, kind: Kind) -> Value:
-    if value is None or (isinstance(value, str) and not value and kind != "text"):
+    if value is None:
         return None
     if kind == "text":
-        if not isinstance(value, str | Real | np.bool_) or _SURROGATE.search(str(value)):
+        text = str(value)
+        if not isinstance(value, _AS_TEXT) or (not text.isascii() and _SURROGATE.search(text)):
             raise UsageError(f"{value!r:.60} is not text")
-        return str(value)
+        return text
+    if isinstance(value, str) and not value:
+        return None
     if kind == "bool" and str(value).lower() in ("true", "false"):
         return int(str(value).lower() == "true")
     return _number(value)
@@ -99,6 +205,8 @@ def _value(value: Any, kind: Kind) -> Value:
 
 def _number(value: Any) -> int | float:
     """Whole numbers stay integers, so that ids above 2^53 match exactly. A float32 stands for its digits."""
+    if type(value) in (int, float) and abs(value) < _SURELY_FINITE:
+        return value
     if isinstance(value, np.float32):
         value = str(value)
     is_whole = isinstance(value, Integral | np.bool_)

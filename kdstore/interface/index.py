@@ -11,6 +11,7 @@ from kdstore.base.arrays import Array, Floats, Ints, offsets_of
 from kdstore.base.column import Column
 from kdstore.base.limits import DEFAULT_VOTERS, PIECE_HITS
 from kdstore.interface import checks
+from kdstore.interface.checks import Radii
 from kdstore.interface.filters import Where
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.results import Hits, Piece, Vote
@@ -34,7 +35,8 @@ class Index(ABC):
         p: The Minkowski p, from 1 to infinity, in place of the one that the index was built with.
         max_distance: Neighbours beyond this distance are ignored.
         where: A mapping from column names to tests, all of which a point must pass. A test is a value, a list of
-            values, or `kdstore.between(low, high)`. `None` as a value matches an empty cell.
+            values, a range from `kdstore.between`, or `kdstore.other_than`. `None` as a value matches an empty cell.
+            For a choice of filters, give `kdstore.any_of`. A list of filters means all of them.
         threads: The most threads to use. The default is one for each core that this process may use. A server
             chooses for itself.
     """
@@ -110,7 +112,7 @@ class Index(ABC):
             The distances and the rows, as for `query`. A row that the build skipped has only missing neighbours.
         """
         search = checked_search(self.info, k=k, p=p, max_distance=max_distance, where=where, threads=threads)
-        own = None if rows is None else checks.row_numbers(rows, self.row_count).ravel()
+        own = None if rows is None else checks.row_numbers(rows, self.row_count)
         checks.result_size((self.row_count if own is None else len(own)) * search.k, "ask for some `rows` at a time")
         return self.answer_neighbors(np.arange(self.row_count) if own is None else own, search)
 
@@ -282,21 +284,24 @@ class Index(ABC):
         Returns:
             A mapping from each name to an array of the shape of `rows`, with `None` for an empty cell.
         """
-        fetched = self.fetch(rows, columns)
-        return {name: column.to_numpy().reshape(np.shape(rows)) for name, column in fetched.items()}
+        shape = rows.shape if type(rows) is np.ndarray else np.shape(rows)
+        return {name: column.to_numpy().reshape(shape) for name, column in self.fetch(rows, columns).items()}
 
     def fetch(self, rows: ArrayLike, columns: Sequence[str] | str | None = None) -> dict[str, Column]:
         """`take` as flat columns, which makes no Python object per cell."""
-        if columns is None:
-            columns = list(self.info.kinds)[self.dimensions :]
-        names = {asked: self.info.resolve(asked) for asked in ([columns] if isinstance(columns, str) else columns)}
-        flat = checks.row_numbers(rows, self.row_count).ravel()
-        fetched = self._fetch(flat, list(dict.fromkeys(names.values())))
-        return {asked: fetched[name] for asked, name in names.items()}
+        info = self.info
+        asked = info.stored_names if columns is None else (columns,) if isinstance(columns, str) else tuple(columns)
+        names = tuple(map(info.resolve, asked))
+        fetched = self.answer_take(checks.row_numbers(rows, info.row_count), names)
+        return fetched if names == asked else {given: fetched[name] for given, name in zip(asked, names, strict=True)}
 
     @abstractmethod
     def fetch_classes(self, codes: Ints) -> Column:
         """The labels at these positions of `classes`; null for -1."""
+
+    def may_hold_commas(self, column: str, brief: bool) -> bool:
+        """False if no cell of a text column has one, so that "A,B" in a filter must be a list."""
+        return True
 
     def snapshot(self) -> "Index":
         """Return a view on which every call is answered by one version, or fails with a `VersionError`."""
@@ -318,11 +323,11 @@ class Index(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} points, {self.dimensions}-D, {self.info.metric}>"
 
-    def _balls(self, queries: Any, r: Any) -> tuple[Floats, Floats]:
+    def _balls(self, queries: Any, r: Any) -> tuple[Floats, Radii]:
         matrix = checks.query_matrix(queries, self.info)
         return matrix, checks.radii(r, len(matrix), self.info.metric)
 
-    def _whole_radius(self, queries: Floats, radii: Floats, search: Search) -> Hits:
+    def _whole_radius(self, queries: Floats, radii: Radii, search: Search) -> Hits:
         counts, total = np.zeros(len(queries), np.int64), 0
         rows, distances = [np.empty(0, np.int64)], [np.empty(0)]
         for piece in self.answer_radius(queries, radii, search, PIECE_HITS):
@@ -349,13 +354,13 @@ class Index(ABC):
     def answer_regress(self, queries: Floats, search: Search) -> Floats: ...
 
     @abstractmethod
-    def answer_radius(self, queries: Floats, radii: Floats, search: Search, piece_hits: int) -> Iterator[Piece]: ...
+    def answer_radius(self, queries: Floats, radii: Radii, search: Search, piece_hits: int) -> Iterator[Piece]: ...
 
     @abstractmethod
-    def answer_count(self, queries: Floats, radii: Floats, search: Search) -> Ints: ...
+    def answer_count(self, queries: Floats, radii: Radii, search: Search) -> Ints: ...
 
     @abstractmethod
     def answer_box(self, low: Floats, high: Floats, search: Search, piece_hits: int) -> Iterator[Ints]: ...
 
     @abstractmethod
-    def _fetch(self, rows: Ints, names: list[str]) -> dict[str, Column]: ...
+    def answer_take(self, rows: Ints, names: Sequence[str]) -> dict[str, Column]: ...

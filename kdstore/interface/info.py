@@ -66,6 +66,11 @@ class IndexInfo:
             kinds[self.label] = self.label_kind
         return kinds | self.columns
 
+    @cached_property
+    def stored_names(self) -> tuple[str, ...]:
+        """The label and the stored columns."""
+        return tuple(self.kinds)[self.dimensions :]
+
     def resolve(self, column: str | int) -> str:
         """The stored name of a column given by name, by its number from 1, as "last" or as "label"."""
         known, wanted = self.kinds, str(column)

@@ -36,8 +36,6 @@ def by_name(queries: Any, info: IndexInfo) -> Any:
 
 def _named_values(queries: Any, info: IndexInfo) -> Mapping[str, Any] | None:
     """Each name's column of values, or its one value. None for queries without names."""
-    if isinstance(queries, list | tuple):
-        return None
     if hasattr(queries, "dims") and hasattr(queries, "sel") and not isinstance(queries, Mapping):  # an xarray
         labels = {
             dim: queries[dim].values

@@ -19,7 +19,7 @@ def in_degrees(points: Any, metric: str) -> Any:
 
 def in_distance_unit(distances: Any, metric: str) -> Any:
     """A radius without its unit."""
-    if unit_of(distances) is None:
+    if isinstance(distances, float | int) or unit_of(distances) is None:
         return distances
     named = METRICS[metric].named_units
     return _converted(distances, {name: named[name].length for name in ("m", "deg") if name in named})

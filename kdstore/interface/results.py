@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints, offsets_of
+from kdstore.base.arrays import Array, Floats, Ints, all_between, offsets_of
 from kdstore.base.column import Column
 from kdstore.base.limits import MAX_RESULTS
 from kdstore.errors import LimitError
 
 
-@dataclass(frozen=True)
+@dataclass
 class Hits:
     """The points that were found for m queries, one query after another and nearest first.
 
@@ -31,13 +31,14 @@ class Hits:
     @classmethod
     def of_neighbours(cls, distances: Floats, rows: Ints, row_count: int) -> "Hits":
         """From (m, k) neighbours, without the missing ones."""
+        flat = rows.ravel()
+        if all_between(flat, 0, row_count - 1):
+            return cls(np.arange(0, len(flat) + 1, rows.shape[1]), flat, distances.ravel())
         found = rows != row_count
-        if found.all():
-            return cls(np.arange(0, rows.size + 1, rows.shape[1]), rows.ravel(), distances.ravel())
         return cls(offsets_of(found.sum(axis=1)), rows[found], distances[found])
 
 
-@dataclass(frozen=True)
+@dataclass
 class Piece:
     """Part of the result of `iter_radius`.
 
@@ -54,7 +55,7 @@ class Piece:
     hits: Hits
 
 
-@dataclass(frozen=True)
+@dataclass
 class Vote:
     """Each query's winning class, and the share of every class that got a vote.
 

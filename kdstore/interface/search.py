@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 from kdstore.base.limits import ALGORITHMS, TIES, WEIGHTS
 from kdstore.errors import UsageError
 from kdstore.interface import checks
-from kdstore.interface.filters import Condition, conditions
+from kdstore.interface.filters import Conditions, conditions
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.quantities import in_distance_unit
+
+
+class NotBriefError(Exception):
+    """A brief search has given up. A server then runs it again on a thread."""
 
 
 class Search(NamedTuple):
@@ -17,23 +21,19 @@ class Search(NamedTuple):
     k: int = 1
     p: float = 2.0
     max_distance: float = math.inf
-    where: tuple[Condition, ...] = ()
+    where: Conditions = ()
     algorithm: str = "auto"
     limit: int | None = None  # on a radius search's hits
     weights: str = "uniform"
     ties: str = "lowest"
     column: str | None = None  # to average
     threads: int | None = None
+    brief: bool = False  # whether to raise NotBriefError rather than work for more than a moment
 
     @property
     def finds_k(self) -> bool:
         """Whether every point is a candidate, so that no neighbour is missing where the index has k points."""
         return self.max_distance == math.inf and not self.where
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether the neighbours are simply the k nearest by Euclidean distance, found in the usual way."""
-        return self.p == 2 and self.max_distance == math.inf and not self.where and self.algorithm == "auto"
 
 
 def checked_search(
@@ -49,6 +49,7 @@ def checked_search(
     ties: Any = None,
     column: Any = None,
     threads: Any = None,
+    brief: bool = False,
 ) -> Search:
     """From the keywords of `Index`'s methods."""
     options = (
@@ -58,12 +59,13 @@ def checked_search(
         if max_distance is None
         else checks.at_least("max_distance", in_distance_unit(max_distance, info.metric), 0),
         () if where is None else conditions(where, info),
-        checks.choice("algorithm", algorithm, ALGORITHMS),
+        "auto" if algorithm == "auto" else checks.choice("algorithm", algorithm, ALGORITHMS),
         None if limit is None else min(checks.whole_number("limit", limit), info.points),
         "uniform" if weights is None else checks.choice("weights", weights, WEIGHTS),
         "lowest" if ties is None else checks.choice("ties", ties, TIES),
         None if column is None else _numeric_column(column, info),
         None if threads is None else checks.whole_number("threads", threads),
+        brief,
     )
     return tuple.__new__(Search, options)  # half the time of Search(...), which counts in a one-point call
 

@@ -1,19 +1,20 @@
 """The part of `verify` that visits every point."""
 
-from kdstore.base.arrays import Array
+from kdstore.base.arrays import Array, Ints
 from kdstore.base.shape import FAN
 from kdstore.kernels.jit import at, kernel, signed
 from kdstore.kernels.norms import block_values
 from kdstore.kernels.partition import hashed
-from kdstore.kernels.tree import NO_RECORD, Tree, block_range, node_positions, usable_lanes
+from kdstore.kernels.tree import NO_RECORD, block_range, node_positions, tree_at, usable_lanes
 from kdstore.kernels.vector import at_most
 
 SOUND, OUTSIDE, BAD_FIRST_RECORD = range(3)
 
 
 @kernel
-def audit_leaves(tree: Tree, start: int, stop: int) -> tuple[int, int]:
+def audit_leaves(handles: Array, program: Ints, start: int, stop: int) -> tuple[int, int]:
     """The first (problem, leaf) among some leaves."""
+    tree = tree_at(handles, program)
     for leaf in range(start, stop):
         first, end = node_positions(tree, 0, leaf)
         blocks, lowest = block_range(first, end), NO_RECORD

@@ -6,29 +6,45 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.limits import LARGEST_COORDINATE
+from kdstore.base.units import Unit
 from kdstore.kernels.best import BEST, Best, reset_best, start_batch, write_best
+from kdstore.kernels.filters import passing_lanes
 from kdstore.kernels.jit import at, inline, kernel
+from kdstore.kernels.memory import viewed_as
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.order import visit_home, visit_query
-from kdstore.kernels.pool import LISTS, Pool, pool_room
+from kdstore.kernels.pool import LISTS, NO_PAGE, Pool, pool_room
 from kdstore.kernels.tally import Tally
-from kdstore.kernels.traverse import new_stack, traverse
-from kdstore.kernels.tree import Tree
+from kdstore.kernels.traverse import FROM_ROOT, HEIGHTS, WAITING, traverse
+from kdstore.kernels.tree import Tree, block_range, node_positions, parent_of, place_in_parent, tree_at, usable_lanes
+from kdstore.kernels.units import UNBOUNDED
 from kdstore.kernels.vector import prefetch
-from kdstore.spaces.units import Unit
 
 AHEAD = 6  # turns between a prefetch and its use
 ENDLESS = 2**62  # as a traversal's patience
 OUT_OF_RANGE, NO_SUCH_RECORD = -1, -2  # a kernel's result for a bad query, and for a damaged index
 
 
-class Queries(NamedTuple):
-    points: Floats  # (m, dimensions), or both corners of a box in one row
-    bounds: Floats  # the largest measure that counts: (1,) or (m,)
-    visits: Ints  # for each turn, a query and its home leaf; empty to take the queries in the given order
-    by_turn: bool  # whether answers are written in the order of the turns too
-    home: int  # FROM_ROOT or SCAN_ALL, where there are no visits
-    unchecked: bool  # whether the kernel is to check the coordinates' range
+NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0)
+
+
+class Order(NamedTuple):
+    """The order in which a batch is answered."""
+
+    visits: Ints = NO_INTS  # for each turn, a query and its home leaf; empty to take the queries as they come
+    by_turn: bool = False  # whether the answers are written in the order of the turns too
+    home: int = FROM_ROOT  # or SCAN_ALL, where there are no visits
+
+
+class Wanted(NamedTuple):
+    """What a search is to find."""
+
+    unit: Unit  # of the distances; MEASURE for the measures themselves
+    reach: float = UNBOUNDED  # the largest measure that counts
+    reaches: Floats = NO_FLOATS  # (m,) to give each query its own instead
+    offsets: Ints = NO_INTS  # (m + 1,) to give each query its own number of hits, in place of k
+    most: int = 0  # the largest of those numbers
+    after: tuple[float, float] = NO_PAGE  # only hits behind this (measure, record)
 
 
 class Answers(NamedTuple):
@@ -36,14 +52,19 @@ class Answers(NamedTuple):
     records: Ints
     offsets: Ints  # (m + 1,) where each query's hits go; empty for `width` each
     width: int
-    k: int  # the most hits to look for
-    after: tuple[float, float]  # as in Pool
-    unit: Unit
 
 
-def new_scratch(k: int) -> tuple[Array, Array, Floats]:
-    """The last three arguments of `find_nearest`, for one thread and any k up to this one."""
-    return new_stack(), np.empty(1, BEST), np.empty((LISTS, pool_room(k)))
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    stack: Array
+    states: Array  # (1,) of BEST
+    lists: Floats  # the pool's
+
+
+def new_scratch(k: int) -> Scratch:
+    """For any k up to this one."""
+    return Scratch(np.empty(HEIGHTS, WAITING), np.empty(1, BEST), np.empty((LISTS, pool_room(k))))
 
 
 @inline
@@ -60,25 +81,31 @@ def all_in_range(points: Array) -> bool:
 
 
 @inline
-def queries_in_range(queries: Queries, start: int, stop: int) -> bool:
-    """A query out of range does no harm meanwhile, so each call checks its own share, in the given order."""
-    return not queries.unchecked or in_range(queries.points[start:stop])
+def take_turn(points: Floats, order: Order, turn: int) -> tuple[int, int]:
+    """A turn's (query, home). It starts fetching the coordinates that a later turn needs."""
+    if not len(order.visits):
+        return turn, order.home
+    coming = coming_query(order, turn) * points.shape[1]
+    prefetch(points, coming)
+    prefetch(points, coming + points.shape[1] - 1)
+    return visit_query(order.visits[at(turn)]), visit_home(order.visits[at(turn)])
 
 
 @inline
-def take_turn(queries: Queries, turn: int) -> tuple[int, int, float]:
-    """A turn's (query, home, bound). It starts fetching the coordinates that a later turn needs."""
-    query, home, dimensions = turn, queries.home, queries.points.shape[1]
-    if len(queries.visits):
-        query, home = visit_query(queries.visits[at(turn)]), visit_home(queries.visits[at(turn)])
-        prefetch(queries.points, coming_query(queries, turn) * dimensions)
-        prefetch(queries.points, coming_query(queries, turn) * dimensions + dimensions - 1)
-    return query, home, queries.bounds[at(min(query, len(queries.bounds) - 1))]
+def coming_query(order: Order, turn: int) -> int:
+    return visit_query(order.visits[at(min(turn + AHEAD, len(order.visits) - 1))])
 
 
 @inline
-def coming_query(queries: Queries, turn: int) -> int:
-    return visit_query(queries.visits[at(min(turn + AHEAD, len(queries.visits) - 1))])
+def bound_for(wanted: Wanted, query: int) -> float:
+    return wanted.reaches[at(query)] if len(wanted.reaches) else wanted.reach
+
+
+@inline
+def answers_in(distances: Floats, records: Ints, offsets: Ints) -> Answers:
+    """Both arrays are (m, k) or, with offsets, (1, hits)."""
+    flat = viewed_as(distances, np.float64, distances.size), viewed_as(records, np.int64, records.size)
+    return Answers(flat[0], flat[1], offsets, distances.shape[1])
 
 
 @inline
@@ -98,35 +125,43 @@ def mark_missing(answers: Answers, tree: Tree, start: int, stop: int) -> None:
 
 @kernel
 def find_nearest(
-    tree: Tree,
+    handle: Array,
+    program: Ints,
     norm: Norm,
-    queries: Queries,
-    answers: Answers,
+    points: Floats,
+    order: Order,
+    wanted: Wanted,
+    distances: Floats,
+    records: Ints,
     start: int,
     stop: int,
     patience: int,
-    stack: Array,
-    states: Array,
-    lists: Floats,
+    scratch: Scratch,
 ) -> int:
-    """Answer the turns from start to stop. Returns the blocks scanned, or a negative failure."""
-    if not queries_in_range(queries, start, stop):
+    """Answer the turns from start to stop. Returns the blocks scanned, or a negative failure.
+
+    It gives up once it has scanned `patience` blocks, and its answers then mean nothing.
+    """
+    if not in_range(points[start:stop]):  # a bad query does no harm meanwhile, so each call checks its own share
         return OUT_OF_RANGE
-    state, scanned = states[0], 0
-    best = Best(state, Pool(state.cutoff, state.pool, lists, answers.after))
+    tree, answers = tree_at(handle, program), answers_in(distances, records, wanted.offsets)
+    state, scanned = scratch.states[0], 0
+    best = Best(state, Pool(state.cutoff, state.pool, scratch.lists, wanted.after))
     start_batch(best)
     for turn in range(start, stop):
-        query, home, bound = take_turn(queries, turn)
-        if len(queries.visits) and not queries.by_turn:
-            first, end = answer_span(answers, coming_query(queries, turn))
+        query, home = take_turn(points, order, turn)
+        if len(order.visits) and not order.by_turn:
+            first, end = answer_span(answers, coming_query(order, turn))
             for place in (first, end - 1):
                 prefetch(answers.distances, place)
                 prefetch(answers.records, place)
-        first, end = answer_span(answers, turn if queries.by_turn else query)
+        first, end = answer_span(answers, turn if order.by_turn else query)
         if first < end:
-            reset_best(best, min(end - first, answers.k), bound)
-            scanned += traverse(tree, norm, best, queries.points[at(query)], home, stack, patience)
-            hits, largest_record = write_best(best, tree, answers.unit, answers.distances, answers.records, first)
+            reset_best(best, min(end - first, tree.size), bound_for(wanted, query))
+            scanned += traverse(tree, norm, best, points[at(query)], home, scratch.stack, patience - scanned)
+            if scanned >= patience:
+                break
+            hits, largest_record = write_best(best, tree, wanted.unit, answers.distances, answers.records, first)
             if largest_record >= tree.size:
                 return NO_SUCH_RECORD
             mark_missing(answers, tree, first + hits, end)
@@ -135,21 +170,62 @@ def find_nearest(
 
 @kernel
 def count_within(
-    tree: Tree,
+    handle: Array,
+    program: Ints,
     norm: Norm,
-    queries: Queries,
+    points: Floats,
+    order: Order,
+    wanted: Wanted,
     counts: Ints,
     listed: Ints,
     window: tuple[int, int],
     start: int,
     stop: int,
-    stack: Array,
+    patience: int,
+    scratch: Scratch,
 ) -> int:
-    """Add each turn's points to `counts`. Returns 0, or OUT_OF_RANGE."""
-    if not queries_in_range(queries, start, stop):
+    """Count each turn's points, and return as `find_nearest` does. Only a box lists its points, and may be infinite."""
+    if not len(listed) and not in_range(points[start:stop]):
         return OUT_OF_RANGE
+    tree, scanned = tree_at(handle, program), 0
     for turn in range(start, stop):
-        query, home, bound = take_turn(queries, turn)
-        tally = Tally(bound, counts[turn:], listed, window)
-        traverse(tree, norm, tally, queries.points[at(query)], home, stack, ENDLESS)
-    return 0
+        query, home = take_turn(points, order, turn)
+        counts[at(turn)] = 0
+        tally = Tally(bound_for(wanted, query), counts[turn:], listed, window)
+        scanned += traverse(tree, norm, tally, points[at(query)], home, scratch.stack, patience - scanned)
+        if scanned >= patience:
+            break
+    return scanned
+
+
+@kernel
+def to_offsets(counts: Ints, limit: int, offsets: Ints) -> int:
+    """Where each query's hits start, if none has more than `limit`. Returns the most that one has."""
+    total = most = 0
+    for query in range(len(counts)):
+        offsets[at(query)] = total
+        count = min(counts[at(query)], limit)
+        total, most = total + count, max(most, count)
+    offsets[len(counts)] = total
+    return most
+
+
+@kernel
+def mark_passing(handle: Array, program: Ints, passing: Array, start: int, stop: int) -> None:
+    """Fill some blocks of a filter's bitmap."""
+    tree = tree_at(handle, program)
+    for block in range(start, stop):
+        passing[at(block)] = passing_lanes(tree.filter, tree.records, block, usable_lanes(tree, block, 0, tree.size))
+
+
+@kernel
+def mark_live(handle: Array, program: Ints, live: Array) -> None:
+    """From a handle that has the points' bitmap, set the bit of each leaf with a passing point. All start as 0."""
+    tree = tree_at(handle, program)
+    for leaf in range((tree.size + tree.leaf_size - 1) // tree.leaf_size):
+        start, stop = node_positions(tree, 0, leaf)
+        first, end = block_range(start, stop)
+        lanes = 0
+        for block in range(first, end):
+            lanes |= usable_lanes(tree, block, start, stop)
+        live[at(parent_of(leaf))] |= (lanes != 0) << place_in_parent(leaf)

@@ -10,6 +10,7 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.shape import BLOCK
+from kdstore.base.units import Unit
 from kdstore.kernels.jit import Struct, at, inline, out_of_line, structure, with_methods
 from kdstore.kernels.keys import NO_KEY, WIDTH, largest_measure
 from kdstore.kernels.ladder import LADDER, LADDER_K, climb_ladder, reset_ladder
@@ -43,7 +44,6 @@ from kdstore.kernels.ranking import precedes
 from kdstore.kernels.tree import ALL_LANES, NO_RECORD, Tree, node_index
 from kdstore.kernels.units import distance_of
 from kdstore.kernels.vector import Lanes, at_most, below, choose, either, equal, least, load_some, lowest_bit, splat
-from kdstore.spaces.units import Unit
 
 
 class Form(IntEnum):

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import inspect
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,8 +14,7 @@ import numpy as np
 from numba.core import event, types
 from numba.extending import intrinsic, overload, overload_method
 
-from kdstore.base import limits, shape
-from kdstore.spaces import units
+from kdstore.base import limits, shape, units
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -38,6 +38,7 @@ _FILES = [
 _SOURCES = b"".join(path.read_bytes() for path in _FILES)
 _CACHE_TAG = hashlib.sha256(_SOURCES + bytes(bool(numba.config.BOUNDSCHECK))).hexdigest()[:12]
 
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _methods: dict[str, dict[type, Callable[..., Any]]] = {}
 
 
@@ -60,12 +61,36 @@ def kernel(function: Function) -> Function:
     return dispatcher
 
 
-def compiled_for(kernel: Any, *arguments: Any) -> Callable[..., Any]:
-    """The kernel for these arguments' types, to be called only with such types, as it no longer looks at them.
+class Entry:
+    """A quicker way into a kernel, for a call that may be short: `entry.call(...)` skips Numba's look at the types.
 
-    That saves several microseconds a call, and a plain tuple then does for a named one.
+    The first call fixes them, so every later one must pass C-ordered arrays of the same types and dimensions. Whether
+    an array is read-only does not matter. Get an entry from `entry_for`.
     """
-    return kernel.compile(tuple(map(numba.typeof, arguments)))
+
+    def __init__(self, kernel: Any) -> None:
+        self._kernel = kernel
+        self.call: Callable[..., Any] = self._compile
+
+    def _compile(self, *arguments: Any) -> Any:
+        hints = (parameter.annotation for parameter in inspect.signature(self._kernel.py_func).parameters.values())
+        kinds = (
+            _SCALARS.get(hint) or _writable(numba.typeof(value)) for hint, value in zip(hints, arguments, strict=True)
+        )
+        self.call = self._kernel.compile(tuple(kinds))
+        return self.call(*arguments)
+
+
+@functools.cache
+def entry_for(kernel: Any, *variant: Any) -> Entry:
+    """`variant` tells apart the entries of a kernel that takes arguments of several types."""
+    return Entry(kernel)
+
+
+def _writable(kind: Any) -> Any:
+    if isinstance(kind, types.BaseNamedTuple):
+        return types.BaseTuple.from_types([_writable(member) for member in kind], kind.instance_class)
+    return types.Array(kind.dtype, kind.ndim, "C") if isinstance(kind, types.Array) else kind
 
 
 def inline(function: Function) -> Function:

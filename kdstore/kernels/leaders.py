@@ -12,6 +12,7 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.shape import BLOCK
+from kdstore.base.units import Unit
 from kdstore.kernels.jit import Struct, at, inline, out_of_line, signed, structure
 from kdstore.kernels.keys import (
     NO_KEY,
@@ -29,7 +30,6 @@ from kdstore.kernels.keys import (
 from kdstore.kernels.tree import ALL_LANES
 from kdstore.kernels.units import distance_of
 from kdstore.kernels.vector import Lanes, below, choose, count_bits, load, load_some, splat, store
-from kdstore.spaces.units import Unit
 
 LOG_BLOCKS = 2**TAG_BITS // BLOCK  # as many as a tag can tell apart
 

@@ -54,7 +54,7 @@ def fill_locator(records: Array, first_position: int, shift: int, first_record: 
 def gather_points(points: Array, records: Array, locator: Array, shift: int, wanted: Ints, found: Array) -> bool:
     """Copy out the wanted records' coordinates. Returns False if one is not where its locator says."""
     for index in range(len(wanted)):
-        record = wanted[at(index)]
+        record = wanted[at(index)] if 0 <= wanted[at(index)] < len(records) else 0  # any point, for a missing one
         position = signed(locator[record]) << shift
         stop = min(position + (1 << shift), len(records))
         while position < stop and records[at(position)] != record:

@@ -10,6 +10,7 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.shape import BLOCK
+from kdstore.base.units import Unit
 from kdstore.kernels.jit import Struct, at, inline, out_of_line, structure
 from kdstore.kernels.keys import WIDTH
 from kdstore.kernels.ladder import LADDER_K
@@ -17,7 +18,6 @@ from kdstore.kernels.leaders import LOG_BLOCKS
 from kdstore.kernels.ranking import Candidates, precedes, rank
 from kdstore.kernels.units import write_distances
 from kdstore.kernels.vector import Lanes, at_most, first_lanes, load, lowest_bit, store
-from kdstore.spaces.units import Unit
 
 # What a candidate has to beat. Every form of the heap keeps it up to date.
 CUTOFF = structure(

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats
+from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.shape import BLOCK, BLOCK_BITS
-from kdstore.kernels.batch import NO_SUCH_RECORD, Answers, answer_span, mark_missing
+from kdstore.base.units import Unit
+from kdstore.kernels.batch import NO_SUCH_RECORD, answer_span, answers_in, mark_missing
 from kdstore.kernels.jit import Struct, at, inline, kernel, out_of_line, structure
 from kdstore.kernels.ladder import LADDER, LADDER_K, climb_ladder, reset_ladder
 from kdstore.kernels.norms import Euclidean, block_values
@@ -28,7 +29,7 @@ from kdstore.kernels.pool import (
     sort_pool,
     write_pool,
 )
-from kdstore.kernels.tree import Tree, block_range, usable_lanes
+from kdstore.kernels.tree import Tree, block_range, tree_at, usable_lanes
 from kdstore.kernels.vector import (
     at_most,
     count_bits,
@@ -168,11 +169,18 @@ def start_member(sweep: Sweep, k: int, number: int) -> None:
 
 
 @kernel
-def sweep_nearest(tree: Tree, sweep: Sweep, answers: Answers, start: int) -> int:
-    """Answer the sweep's queries as the turns from `start` on. Returns 0, or NO_SUCH_RECORD."""
+def sweep_nearest(
+    handle: Array, program: Ints, sweep: Sweep, unit: Unit, distances: Floats, records: Ints, start: int
+) -> int:
+    """Answer the sweep's queries as the turns from `start` on. Returns 0, or NO_SUCH_RECORD.
+
+    It runs no program, so a filter must come as bitmaps.
+    """
+    tree, answers = tree_at(handle, program), answers_in(distances, records, program[:0])
+    k = min(answers.width, tree.size)
     dimensions, factors, panel, limits = tree.dimensions, sweep.factors, sweep.panel, sweep.limits
     for number in range(len(sweep.queries)):
-        start_member(sweep, answers.k, number)
+        start_member(sweep, k, number)
 
     for block in range(block_range(0, tree.size)[1]):
         usable = usable_lanes(tree, block, 0, tree.size)
@@ -199,7 +207,7 @@ def sweep_nearest(tree: Tree, sweep: Sweep, answers: Answers, start: int) -> int
                 passed &= passed - 1
                 mask = usable & at_most(load(panel, (dimensions + place) * BLOCK, BLOCK), limits[at(first + place)])
                 if first + place < len(sweep.queries):
-                    shortlist(tree, sweep, answers.k, first + place, block, mask)
+                    shortlist(tree, sweep, k, first + place, block, mask)
 
     for number in range(len(sweep.queries)):
         member = sweep.members[number]
@@ -207,7 +215,7 @@ def sweep_nearest(tree: Tree, sweep: Sweep, answers: Answers, start: int) -> int
         measure_shortlist(tree, sweep.queries[number], member, pool, largest_estimate(sweep, member))
         sort_pool(pool)
         first, end = answer_span(answers, start + number)
-        hits, largest_record = write_pool(pool, answers.unit, answers.distances, answers.records, first)
+        hits, largest_record = write_pool(pool, unit, answers.distances, answers.records, first)
         if largest_record >= tree.size:
             return NO_SUCH_RECORD
         mark_missing(answers, tree, first + hits, end)

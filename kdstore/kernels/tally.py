@@ -23,7 +23,9 @@ class Tally(NamedTuple):
         add_lanes(self, tree, block, usable & at_most(measures, self.limit))
 
     def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
-        """A child that lies wholly inside is taken without reading its points."""
+        """A child that lies wholly inside is taken without reading its points, unless each has to be tested."""
+        if len(tree.filter.program):
+            return children
         inside = children & at_most(norm.across_boxes(tree, query, node_index(tree, height, node)), self.limit)
         children &= ~inside
         while inside:

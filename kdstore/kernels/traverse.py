@@ -7,6 +7,7 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Floats
 from kdstore.base.shape import FAN
+from kdstore.kernels.filters import passing_lanes
 from kdstore.kernels.jit import Struct, at, inline, signed, structure
 from kdstore.kernels.keys import NO_KEY, TAG_MASK, ascending, keys_of, largest_key
 from kdstore.kernels.norms import Norm
@@ -58,10 +59,6 @@ class Collector(Protocol):
 
     def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
         """Whether a point would be taken whose measure is too near the bound for its key to tell."""
-
-
-def new_stack() -> Array:
-    return np.empty(HEIGHTS, WAITING)
 
 
 @inline
@@ -118,7 +115,14 @@ def _scan(tree: Tree, norm: Norm, collector: Collector, query: Floats, start: in
     first, end = block_range(start, stop)
     for block in range(first, end):
         measures = norm.to_points(tree, query, block, collector.bound())
-        collector.offer(tree, block, measures, usable_lanes(tree, block, start, stop))
+        usable = usable_lanes(tree, block, start, stop)
+        if len(tree.filter.program):  # a test costs more than a measure, so only candidates get one
+            usable &= at_most(measures, collector.bound())
+            if usable:
+                usable = passing_lanes(tree.filter, tree.records, block, usable)
+            if not usable:
+                continue
+        collector.offer(tree, block, measures, usable)
     return end - first
 
 

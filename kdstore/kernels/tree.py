@@ -1,12 +1,19 @@
 """The tree as kernels see it. docs/format.md describes the arrays."""
 
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-from kdstore.base.arrays import Array
+import numpy as np
+
+from kdstore.base.arrays import Array, Ints
 from kdstore.base.shape import BLOCK, BLOCK_BITS, FAN, FAN_BITS
-from kdstore.kernels.jit import at, inline
+from kdstore.kernels.columns import COLUMN
+from kdstore.kernels.filters import Filter
+from kdstore.kernels.jit import at, inline, structure
+from kdstore.kernels.memory import SPAN, array_at
 from kdstore.kernels.vector import first_lanes
 
+NO_PROGRAM = np.empty(0, np.int64)
 NO_RECORD = 2**32 - 1  # above every record
 ALL_LANES = 2**BLOCK - 1  # as a mask
 
@@ -18,13 +25,43 @@ class Tree(NamedTuple):
     records: Array  # [position]
     boxes: Array  # [wide node][axis][low, high][8], the boxes of its children
     first_records: Array  # [wide node][8], the lowest record under each child
-    passing: Array  # [block] a bit for each point that passes the filter; empty without a filter
+    passing: Array  # [block] a bit for each point that passes the filter; empty unless it has bitmaps
     live: Array  # [wide node] a bit for each child with such a point
+    filter: Filter  # tested on each candidate, where there are no bitmaps
     level_starts: Array  # [height] the wide nodes before that height's first
     size: int
     dimensions: int
     leaf_size: int
     height: int
+
+
+@cache
+def handle_type(real: np.dtype[Any]) -> np.dtype[Any]:
+    """What Python passes in place of a Tree, for points of some type. `memory.py` says why."""
+    spans = dict.fromkeys(
+        ("points", "records", "boxes", "first_records", "passing", "live", "level_starts", "columns"), SPAN
+    )
+    sizes = dict.fromkeys(("size", "dimensions", "leaf_size", "height"), np.int64)
+    return structure(**spans, **sizes, real=(real, 1))
+
+
+@inline
+def tree_at(handles: Array, program: Ints) -> Tree:
+    handle = handles[0]
+    return Tree(
+        array_at(handle.points, handle.real.dtype),
+        array_at(handle.records, np.uint32),
+        array_at(handle.boxes, handle.real.dtype),
+        array_at(handle.first_records, np.uint32),
+        array_at(handle.passing, np.uint16),
+        array_at(handle.live, np.uint8),
+        Filter(program, array_at(handle.columns, COLUMN)),
+        array_at(handle.level_starts, np.int64),
+        handle.size,
+        handle.dimensions,
+        handle.leaf_size,
+        handle.height,
+    )
 
 
 @inline
@@ -58,7 +95,7 @@ def block_range(start: int, stop: int) -> tuple[int, int]:
 
 @inline
 def usable_lanes(tree: Tree, block: int, start: int, stop: int) -> int:
-    """The lanes of a block that lie between two positions and pass the filter."""
+    """The lanes of a block that lie between two positions and pass the filter's bitmap."""
     mask = ALL_LANES
     if (start | stop) & (BLOCK - 1):  # the leaf starts or stops inside a block
         mask = first_lanes(min(stop - block * BLOCK, BLOCK)) & ~first_lanes(max(start - block * BLOCK, 0))

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from kdstore.base.arrays import Floats
+from kdstore.base.units import Conversion, Unit
 from kdstore.kernels.jit import at, inline, kernel
-from kdstore.spaces.units import Conversion, Unit
 
 ROUGHNESS = 1e-14  # relative: far more than the rounding of a few operations
 UNBOUNDED = 1e308  # above every measure, yet below the inf that marks an empty or visited box

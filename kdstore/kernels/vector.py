@@ -212,6 +212,18 @@ def least(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def pairwise_sum(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes: first of neighbours, then of neighbouring sums, and so on."""
+
+    def emit(builder: Any, values: Any) -> Any:
+        while (count := values.type.count) > 1:
+            values = builder.fadd(*(shuffle(builder, values, values, list(range(start, count, 2))) for start in (0, 1)))
+        return builder.extract_element(values, I32(0))
+
+    return lanes.dtype(lanes), _lanewise(emit)
+
+
+@intrinsic
 def multiply_add(_: Any, lanes: Any, factor: Any, total: Any) -> Any:
     """lanes * factor + total, fused where the processor can: for filters only, as it rounds differently."""
 

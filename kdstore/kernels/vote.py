@@ -7,6 +7,7 @@ from kdstore.kernels.jit import at, inline, kernel
 
 EXACT_MATCH = 1e-300  # a distance so small that a sum of its inverses could overflow
 RANK_BITS = 29  # of a ballot, for its neighbour's rank; a result holds under 2^29 neighbours
+SHORT_SORT = 24  # ballots that need no gap
 RANK_MASK = 2**RANK_BITS - 1
 
 
@@ -18,26 +19,45 @@ def weight(distance: float, nearest: float, by_distance: bool) -> float:
     return 1 / distance if nearest > EXACT_MATCH else 1.0 if distance == nearest else 0.0
 
 
+@inline
+def sort_ballots(ballots: Ints) -> None:
+    """Shell's sort, which for a few ballots is an insertion sort."""
+    gap = 1
+    while SHORT_SORT * gap < len(ballots):
+        gap = 3 * gap + 1
+    while gap:
+        for unsorted in range(gap, len(ballots)):
+            ballot, place = ballots[at(unsorted)], unsorted
+            while place >= gap and ballots[at(place - gap)] > ballot:
+                ballots[at(place)] = ballots[at(place - gap)]
+                place -= gap
+            ballots[at(place)] = ballot
+        gap //= 3
+
+
 @kernel
 def count_votes(
     distances: Floats,
-    ballots: Ints,
+    codes: Ints,
     by_distance: bool,
     nearest_wins: bool,
     winners: Ints,
     probability: Floats,
-    sizes: Ints,
+    offsets: Ints,
     voted: Ints,
     shares: Floats,
 ) -> int:
-    """Each row of ballots is code << RANK_BITS | rank, ascending. Returns the length of `voted` and `shares`."""
-    first = 0
-    for query in range(len(ballots)):
-        row, nearest = ballots[at(query)], np.inf
-        if by_distance:
-            for ballot in row:
-                if ballot >= 0:
-                    nearest = min(nearest, distances[at(query), at(ballot & RANK_MASK)])
+    """`voted` and `shares` have room for every neighbour. Returns how much of them is used."""
+    first, k = 0, codes.shape[1]
+    offsets[0] = 0
+    for query in range(len(codes)):
+        # A ballot is a code and then its neighbour's rank. They are sorted in the room that their count will take.
+        row, nearest = voted[first : first + k], np.inf
+        for rank in range(k):
+            row[at(rank)] = codes[at(query), at(rank)] << RANK_BITS | rank
+            if codes[at(query), at(rank)] >= 0:
+                nearest = min(nearest, distances[at(query), at(rank)])
+        sort_ballots(row)
         end, total, most, winner, winner_rank = first, 0.0, 0.0, -1, 0
         code, code_rank, share = -1, 0, 0.0
         for ballot in row:
@@ -53,18 +73,20 @@ def count_votes(
         for place in range(first, end):
             shares[at(place)] /= total
         winners[at(query)], probability[at(query)] = winner, most / total if end > first else 0.0
-        sizes[at(query)], first = end - first, end
+        offsets[at(query + 1)] = first = end
     return first
 
 
 @kernel
 def average(distances: Floats, values: Floats, known: Array, by_distance: bool, means: Floats) -> None:
-    for query in range(len(values)):
+    """`values` and `known` are flat, and `known` is empty if every value is."""
+    k = distances.shape[1]
+    for query in range(len(distances)):
         total, weights, nearest = 0.0, 0.0, np.inf
-        for rank in range(values.shape[1]):
-            if known[query, rank]:
+        for rank in range(k):
+            if not len(known) or known[query * k + rank]:
                 nearest = min(nearest, distances[query, rank])
                 say = weight(distances[query, rank], nearest, by_distance)
                 if say > 0:
-                    total, weights = total + say * values[query, rank], weights + say
+                    total, weights = total + say * values[query * k + rank], weights + say
         means[query] = total / weights if weights > 0 else np.nan

@@ -10,7 +10,7 @@ import pyarrow as pa
 from kdstore.base.arrays import Ints, spans
 from kdstore.base.column import Column
 from kdstore.errors import UsageError
-from kdstore.interface.filters import conditions
+from kdstore.interface.filters import conditions, each_condition
 from kdstore.interface.index import Index
 
 NO_CLASS = -1
@@ -66,7 +66,7 @@ class Labels:
         if isinstance(label, float) and label.is_integer() and str(label) not in self._codes:
             label = int(label)
         try:
-            ((_, allowed),) = conditions({self._column: [label]}, self._index.info)
+            allowed = next(each_condition(conditions({self._column: [label]}, self._index.info))).allowed
         except UsageError:
             return str(label)
         assert isinstance(allowed, tuple)

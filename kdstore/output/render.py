@@ -1,7 +1,5 @@
 """Columns as the text of CSV, JSON or a terminal, a whole column at a time."""
 
-import json
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kdstore.base.arrow import from_numpy, is_text, matches, null_where, text, texts, to_floats
-from kdstore.base.text import CONTROL, printable
+from kdstore.base.text import CONTROL, json_escaped, printable
 
 _FORMULA = r"^(\s*[-+=@]|[\t\r])"
 _HARMLESS = r" *[-+](inf|(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?)? *"  # a number, or a lone sign
@@ -55,16 +53,12 @@ def terminal_cells(cells: Any) -> Any:
 def json_cells(cells: Any) -> Any:
     if is_text(cells):
         quoted = _quoted(pc.replace_substring(cells_as_text(cells), "\\", "\\\\"), '\\"')
-        rendered = null_where(cells.is_null(), _escaped(quoted, _json_escapes))
+        rendered = null_where(cells.is_null(), _escaped(quoted, json_escaped))
     elif pa.types.is_floating(cells.type):
         rendered = cells_as_text(null_where(pc.invert(pc.is_finite(cells)), cells))  # JSON has no NaN or infinity
     else:
         rendered = cells_as_text(cells)
     return pc.coalesce(rendered, text("null"))
-
-
-def _json_escapes(cell: str) -> str:
-    return re.sub(CONTROL, lambda found: json.dumps(found[0])[1:-1], cell)
 
 
 def _quoted(cells: Any, escaped_quote: str) -> Any:

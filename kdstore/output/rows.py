@@ -7,13 +7,12 @@ import numpy as np
 
 from kdstore.base.arrays import Floats, Ints, offsets_of, spans
 from kdstore.base.arrow import from_numpy
-from kdstore.base.text import fold
 from kdstore.interface.index import Index
 from kdstore.interface.results import Hits, Piece
+from kdstore.output.titles import HIT_COLUMNS, input_titles, shown_titles
 from kdstore.output.writers import Rows
 from kdstore.tables.queries import QueryBatch
 
-HIT_COLUMNS = ("query", "rank", "row", "distance")
 BATCH_HITS = 2**20  # asked of the index at once
 _BATCH_CELLS = 2**19  # written at once
 
@@ -22,15 +21,7 @@ class ShownColumns:
     """The stored columns that a command shows, under names that collide with none of its own."""
 
     def __init__(self, index: Index, columns: str, own: tuple[str, ...], default: tuple[str, ...] = ()) -> None:
-        """`columns` is the option's value; "all" is `default`, the label and the stored columns."""
-        info, self._index = index.info, index
-        if fold(columns) in ("all", "none"):
-            names = [*default, *list(info.kinds)[info.dimensions :]] if fold(columns) == "all" else []
-        else:
-            names = [info.resolve(name) for name in ([columns] if columns in info.kinds else columns.split(","))]
-        label = {info.label: "label"} if info.label in names else {}
-        others = prefixed([name for name in names if name not in label], [*own, *label.values()], "match_")
-        self._titles = {name: label.get(name) or others[name] for name in names}
+        self._index, self._titles = index, shown_titles(index.info, columns, own, default)
 
     def __len__(self) -> int:
         return len(self._titles)
@@ -40,22 +31,9 @@ class ShownColumns:
         return {title: fetched[name].to_arrow() for name, title in self._titles.items()}
 
 
-def prefixed(names: list[str], taken: list[str], prefix: str) -> dict[str, str]:
-    """Each name's title: itself or, where that is taken, itself with the prefix."""
-    reserved = set(map(fold, taken))
-    used, titles = reserved | set(map(fold, names)), {}
-    for name in names:
-        title = name
-        while fold(name) in reserved and fold(title) in used:
-            title = prefix + title
-        used.add(fold(title))
-        titles[name] = title
-    return titles
-
-
 def beside_queries(queries: QueryBatch, answers: Rows, picks: Ints | None = None) -> Rows:
     """The query's number, its own columns if it carries them, then the answers. `picks` is each row's query."""
-    titles = prefixed(list(queries.columns), ["query", *answers], "query_")
+    titles = input_titles(list(queries.columns), list(answers))
     own = {"query": from_numpy(queries.numbers)} | {titles[name]: cells for name, cells in queries.columns.items()}
     if picks is not None:
         own = {name: cells.take(from_numpy(picks)) for name, cells in own.items()}

@@ -1,29 +1,34 @@
 """Every kind of query, in terms of the few searches that one tree and a shard set both offer."""
 
-import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints, offsets_of, spans
+from kdstore.base.arrays import Array, Floats, Ints, spans
+from kdstore.base.units import MEASURE, Unit
 from kdstore.errors import PointError, VersionError
 from kdstore.interface import checks
+from kdstore.interface.checks import Radii
 from kdstore.interface.index import Index
 from kdstore.interface.results import Hits, Piece, Vote
-from kdstore.interface.search import Search
+from kdstore.interface.search import NotBriefError, Search
 from kdstore.kernels import units
-from kdstore.kernels.cells import drop_own, mark_passing
-from kdstore.kernels.pool import NO_PAGE
+from kdstore.kernels.batch import Wanted, to_offsets
+from kdstore.kernels.cells import drop_own
+from kdstore.kernels.jit import entry_for
 from kdstore.search import voting
-from kdstore.search.tree import ORDER_FROM, UNBOUNDED, Wanted
+from kdstore.search.tree import ORDER_FROM
 from kdstore.spaces.space import Space
-from kdstore.spaces.units import MEASURE
 
 BATCH_NEIGHBOURS = 2**22  # held at once on the way to a smaller result
 
+_TO_OFFSETS, _TO_BOUNDS = entry_for(to_offsets), entry_for(units.to_bounds)
+
+Decision = TypeVar("Decision")
 Opened = TypeVar("Opened", bound="LocalIndex")
 
 
@@ -40,11 +45,11 @@ class LocalIndex(Index):
 
     @abstractmethod
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
-        """Flat distances and rows of the nearest to points in tree space."""
+        """Distances and rows of the nearest to points in tree space: (m, k) or, with offsets, (1, hits)."""
 
     @abstractmethod
-    def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
-        """How many points measure at most `bounds` from each point in tree space."""
+    def tally(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
+        """How many points measure at most its bound from each point in tree space."""
 
     @abstractmethod
     def class_codes(self, rows: Ints) -> Ints:
@@ -65,33 +70,13 @@ class LocalIndex(Index):
         self.neighbors(1, rows=[0], max_distance=0)
         self.fetch([0], list(self.info.kinds))
         units.to_distances(np.zeros(1), MEASURE)
-        mark_passing(
-            np.frombuffer(b"", np.uint32), np.empty(0, np.uint8), 1, np.empty(0, np.uint16), np.empty(0, np.uint8)
-        )
         if self.info.label is not None:
             self.classify(point, 1, max_distance=0)
 
-    def _in_tree_space(self, queries: Floats) -> Floats:
-        return queries if self.space.plain else self.space.to_tree(queries, "query")
-
-    def _bounds(self, radii: Any, p: float) -> Floats:
-        bounds = np.empty(len(radii))
-        units.to_bounds(np.array(radii, np.float64), self.space.unit(p), bounds)
-        return bounds
-
     def answer_query(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
-        bounds = UNBOUNDED if search.max_distance == math.inf else self._bounds([search.max_distance], search.p)
-        distances, rows = self.seek(self._in_tree_space(queries), search, Wanted(bounds, self.space.unit(search.p)))
-        return distances.reshape(-1, search.k), rows.reshape(-1, search.k)
-
-    def _nearest_batches(self, queries: Floats, search: Search) -> Iterator[tuple[Floats, Ints]]:
-        search = search._replace(k=min(search.k, self.info.points))
-        checks.result_size(search.k, "lower k")
-        for start, stop in spans(max(len(queries), 1), max(1, BATCH_NEIGHBOURS // search.k)):
-            try:
-                yield self.answer_query(queries[start:stop], search)
-            except PointError as error:
-                raise error.at(start + error.row) from None
+        space = self.space
+        points = queries if space.plain else space.to_tree(queries, "query")
+        return self.seek(points, search, _within(search.max_distance, space.unit(search.p)))
 
     def answer_neighbors(self, rows: Ints, search: Search) -> tuple[Floats, Ints]:
         distances, found = np.empty((len(rows), search.k)), np.empty((len(rows), search.k), np.int64)
@@ -106,70 +91,103 @@ class LocalIndex(Index):
         return distances, found
 
     def answer_classify(self, queries: Floats, search: Search) -> Vote:
-        counts = [
-            voting.vote(distances, self.class_codes(rows), search.weights, search.ties)
-            for distances, rows in self._nearest_batches(queries, search)
-        ]
-        codes, probability, sizes, voted, shares = (
-            counts[0] if len(counts) == 1 else map(np.concatenate, zip(*counts, strict=True))
-        )
-        return Vote(
-            self.fetch_classes(codes), codes, probability, offsets_of(sizes), voted, shares, self.info.class_count
-        )
+        counts = self._in_batches(self._count_votes, queries, search)
+        codes, probability, offsets, voted, shares = counts[0] if len(counts) == 1 else voting.Count.joined(counts)
+        return Vote(self.fetch_classes(codes), codes, probability, offsets, voted, shares, self.info.class_count)
 
     def answer_regress(self, queries: Floats, search: Search) -> Floats:
-        assert search.column is not None
-        means = []
-        for distances, rows in self._nearest_batches(queries, search):
-            cells = self._fetch(np.minimum(rows.ravel(), self.row_count - 1), [search.column])[search.column]
-            known = rows < self.row_count
-            if cells.valid is not None:
-                known &= cells.valid.reshape(rows.shape)
-            means.append(voting.mean(distances, cells.values.reshape(rows.shape), known, search.weights))
-        return np.concatenate(means)
+        means = self._in_batches(self._average, queries, search)
+        return means[0] if len(means) == 1 else np.concatenate(means)
 
-    def answer_count(self, queries: Floats, radii: Floats, search: Search) -> Ints:
-        return self.tally(self._in_tree_space(queries), self._bounds(radii, search.p), search)
+    def answer_count(self, queries: Floats, radii: Radii, search: Search) -> Ints:
+        points, wanted = self._balls_in_tree(queries, radii, search)
+        return self.tally(points, search, wanted)
 
-    def _count_hits(self, queries: Floats, radii: Floats, search: Search) -> tuple[Floats, Floats, Ints]:
-        """(points, bounds, offsets). Counting first sizes the result, so each hit is written once, in its place."""
-        points, bounds = self._in_tree_space(queries), self._bounds(radii, search.p)
-        counts = self.tally(points, bounds, search)
-        return points, bounds, offsets_of(np.minimum(counts, search.limit) if search.limit else counts)
-
-    def _hits(self, points: Floats, bounds: Floats, offsets: Ints, search: Search) -> Hits:
-        distances, rows = self.seek(points, search, Wanted(bounds, self.space.unit(search.p), offsets))
-        return Hits(offsets, rows, distances)
-
-    def _whole_radius(self, queries: Floats, radii: Floats, search: Search) -> Hits:
-        points, bounds, offsets = self._count_hits(queries, radii, search)
-        checks.result_size(int(offsets[-1]), "use iter_radius, count or a limit")
-        return self._hits(points, bounds, offsets, search)
-
-    def answer_radius(self, queries: Floats, radii: Floats, search: Search, piece_hits: int) -> Iterator[Piece]:
-        points, bounds, offsets = self._count_hits(queries, radii, search)
-        start = 0
+    def answer_radius(self, queries: Floats, radii: Radii, search: Search, piece_hits: int) -> Iterator[Piece]:
+        points, wanted = self._count_hits(queries, radii, search)
+        offsets, start = wanted.offsets, 0
+        if len(points) and offsets[-1] <= piece_hits:
+            yield Piece(0, 0, self._hits(points, search, wanted))
+            return
+        if search.brief and len(points):
+            raise NotBriefError
         while start < len(points):
             stop = max(start + 1, int(offsets.searchsorted(int(offsets[start]) + piece_hits, "right")) - 1)
-            part = points[start:stop], bounds if len(bounds) == 1 else bounds[start:stop]
             own = offsets[start : stop + 1] - offsets[start]
+            part = wanted._replace(reaches=wanted.reaches[start:stop], offsets=own, most=int(np.diff(own).max()))
             if own[-1] <= piece_hits:
-                yield Piece(start, 0, self._hits(*part, own, search))
+                yield Piece(start, 0, self._hits(points[start:stop], search, part))
             else:
-                yield from self._pages(start, *part, int(own[-1]), search, piece_hits)
+                yield from self._pages(start, points[start:stop], search, part, piece_hits)
             start = stop
 
-    def _pages(
-        self, query: int, point: Floats, bound: Floats, total: int, search: Search, size: int
-    ) -> Iterator[Piece]:
+    def _in_batches(
+        self, decide: Callable[[Floats, Search], Decision], queries: Floats, search: Search
+    ) -> list[Decision]:
+        """Decide on the queries' neighbours, holding only so many at once."""
+        if search.k > self.info.points:
+            search = search._replace(k=self.info.points)
+        if len(queries) * search.k <= BATCH_NEIGHBOURS:
+            return [decide(queries, search)]
+        checks.result_size(search.k, "lower k")
+        decisions = []
+        for start, stop in spans(len(queries), max(1, BATCH_NEIGHBOURS // search.k)):
+            try:
+                decisions.append(decide(queries[start:stop], search))
+            except PointError as error:
+                raise error.at(start + error.row) from None
+        return decisions
+
+    def _count_votes(self, queries: Floats, search: Search) -> voting.Count:
+        distances, rows = self.answer_query(queries, search)
+        return voting.vote(distances, self.class_codes(rows), search.weights, search.ties)
+
+    def _average(self, queries: Floats, search: Search) -> Floats:
+        assert search.column is not None
+        distances, rows = self.answer_query(queries, search)
+        cells = self.answer_take(rows.ravel(), (search.column,))[search.column]  # null for a missing neighbour
+        return voting.mean(distances, cells.values, cells.valid, search.weights)
+
+    def _balls_in_tree(self, queries: Floats, radii: Radii, search: Search) -> tuple[Floats, Wanted]:
+        space = self.space
+        points, unit = queries if space.plain else space.to_tree(queries, "query"), space.unit(search.p)
+        return points, _within(radii, unit) if isinstance(radii, float) else Wanted(unit, reaches=_bounds(radii, unit))
+
+    def _count_hits(self, queries: Floats, radii: Radii, search: Search) -> tuple[Floats, Wanted]:
+        """Counting first sizes the result, so each hit is written once, in its place."""
+        points, wanted = self._balls_in_tree(queries, radii, search)
+        offsets = np.empty(len(points) + 1, np.int64)
+        most = _TO_OFFSETS.call(self.tally(points, search, wanted), search.limit or self.info.points, offsets)
+        return points, Wanted(wanted.unit, wanted.reach, wanted.reaches, offsets, most)
+
+    def _hits(self, points: Floats, search: Search, wanted: Wanted) -> Hits:
+        distances, rows = self.seek(points, search, wanted)
+        return Hits(wanted.offsets, rows[0], distances[0])
+
+    def _whole_radius(self, queries: Floats, radii: Radii, search: Search) -> Hits:
+        points, wanted = self._count_hits(queries, radii, search)
+        checks.result_size(wanted.offsets.item(-1), "use iter_radius, count or a limit")
+        return self._hits(points, search, wanted)
+
+    def _pages(self, query: int, point: Floats, search: Search, wanted: Wanted, size: int) -> Iterator[Piece]:
         """One query's hits, each page being the nearest behind the last hit of the one before."""
-        after = NO_PAGE
-        for start, stop in spans(total, size):
-            offsets = np.array([0, stop - start])
-            distances, rows = self.seek(point, search, Wanted(bound, MEASURE, offsets, after))
-            after = float(distances[-1]), float(rows[-1])
-            units.to_distances(distances, self.space.unit(search.p))
-            yield Piece(query, start, Hits(offsets, rows, distances))
+        page = wanted._replace(unit=MEASURE)
+        for start, stop in spans(wanted.most, size):
+            hits = self._hits(point, search, page._replace(offsets=np.array([0, stop - start]), most=stop - start))
+            page = page._replace(after=(float(hits.distances[-1]), float(hits.rows[-1])))
+            units.to_distances(hits.distances, wanted.unit)
+            yield Piece(query, start, hits)
+
+
+def _bounds(radii: Floats, unit: Unit) -> Floats:
+    bounds = np.empty(len(radii))
+    _TO_BOUNDS.call(np.ascontiguousarray(radii), unit, bounds)
+    return bounds
+
+
+@lru_cache(256)
+def _within(radius: float, unit: Unit) -> Wanted:
+    return Wanted(unit, _bounds(np.array([radius]), unit).item())
 
 
 def expect_version(index: Opened, version: str, path: Path) -> Opened:

@@ -1,68 +1,146 @@
-"""Turning a filter into the two bitmaps that the traversal reads: one pass over the columns it names."""
+"""The filters that searches have used, and the choice between testing candidates and building bitmaps.
 
-from collections.abc import Callable
+A new filter is a small program, which a search runs on each candidate that it meets. That costs nothing up front, but
+a search meets about k / share of them if only that share passes. Bitmaps cost one pass over all points, and then let a
+search skip whole subtrees. They are built for a big batch, and for a filter whose searches have proved as costly.
+"""
+
+import sys
+import threading
+from collections import OrderedDict
+from functools import partial
 
 import numpy as np
 
 from kdstore.base.arrays import Array, Ints, spans
-from kdstore.base.column import DTYPES, Column
-from kdstore.base.shape import ceil_div
-from kdstore.interface.filters import Between, Condition
-from kdstore.kernels.cells import mark_passing
+from kdstore.base.threads import for_spans
+from kdstore.errors import UsageError
+from kdstore.interface.filters import Conditions, each_condition
+from kdstore.interface.periods import Period
+from kdstore.interface.search import NotBriefError, Search
+from kdstore.kernels.batch import mark_live, mark_passing
+from kdstore.kernels.jit import entry_for
+from kdstore.kernels.memory import span_of
+from kdstore.kernels.times import DATE, TIME_OF_DAY, kind_of_times
+from kdstore.kernels.tree import NO_PROGRAM
+from kdstore.search.program import compile_filter
+from kdstore.storage.layout import CLASSES
 from kdstore.storage.store import Store
 
-CHUNK = 2**17
+CACHE_BYTES = 2**25  # and room for CACHED_BITMAPS on top
+CACHED_BITMAPS = 8
+_ENTRY_BYTES, _TEST_BYTES, _POINTER_BYTES = 1000, 300, 8  # what Python's objects for each take, rounded up
+_FIRST_BLOCKS = 1024
+
+PASS_SHARE = 4  # bitmaps are built once testing has cost one part in this many of the pass that builds them
+LEAST_CREDIT = 256  # blocks
+RARE_FROM = 32  # blocks scanned for each neighbour, as when one point in 300 passes
 
 
-def select(store: Store, where: tuple[Condition, ...]) -> tuple[Array, Array]:
-    """Tree.passing and Tree.live."""
-    shape = store.header.shape
-    matches = np.empty(ceil_div(shape.points, 8), np.uint8)
-    passing, live = np.zeros(shape.blocks, np.uint16), np.zeros(shape.level_starts[-1], np.uint8)
-    with store.reading_ahead():
-        tests = [_test(store, condition) for condition in where]
-        for start, stop in spans(shape.points, CHUNK):
-            records = np.arange(start, stop)
-            matches[start // 8 : ceil_div(stop, 8)] = _bits(np.logical_and.reduce([test(records) for test in tests]))
-        mark_passing(store.arrays["rows"], matches, shape.leaf_size, passing, live)
-    starts = shape.level_starts
-    for height in range(2, shape.height + 1):
-        live[starts[height] : starts[height + 1]] = _bits(live[starts[height - 1] : starts[height]] != 0)
-    return passing, live
+class Selection:
+    """What kernels take for one filter: the tree's handle, with bitmaps or without, and a program if without."""
+
+    __slots__ = ("bitmaps", "building", "credit", "nbytes", "view")
+
+    def __init__(self, handle: Array, program: Ints, credit: int, nbytes: int) -> None:
+        self.view, self.credit, self.nbytes = (handle, program), credit, nbytes  # `credit` is in blocks
+        self.bitmaps: tuple[Array, Array] | None = None
+        self.building = threading.Lock()
 
 
-def _bits(flags: Array) -> Array:
-    return np.packbits(flags, bitorder="little")
+class Selections:
+    """One tree's cache of filters, bounded in bytes."""
 
+    def __init__(self, store: Store) -> None:
+        self._store, shape = store, store.header.shape
+        self._bitmap_bytes = 2 * shape.blocks + shape.level_starts[-1]
+        self._credit = max(shape.blocks // PASS_SHARE, LEAST_CREDIT)
+        self._recent: OrderedDict[Conditions, Selection] = OrderedDict()
+        self._lock, self.nbytes = threading.Lock(), 0
+        self._times: dict[str, tuple[int, int]] = {}
+        self._commas: dict[str, bool] = {}
 
-def _test(store: Store, condition: Condition) -> Callable[[Ints], Array]:
-    info, name = store.header.info, condition.column
-    if name != info.label:
-        return lambda records: _matches(store.columns([name], records)[name], condition)
-    codes = (np.arange(start, stop) - 1 for start, stop in spans(info.class_count + 1, CHUNK))
-    by_class = np.concatenate([_matches(store.classes(chunk), condition) for chunk in codes])
-    return lambda records: by_class[store.class_codes(records) + 1]
+    def of(self, search: Search) -> Selection:
+        selection = self._recent.get(search.where)
+        if selection is None:
+            selection = self._new(search)
+            self._keep(search.where, selection, 0)
+        return selection
 
+    def build_bitmaps(self, selection: Selection, search: Search) -> None:
+        if search.brief:
+            raise NotBriefError
+        with selection.building:
+            if selection.bitmaps is None:
+                handle, selection.bitmaps = self._with_bitmaps(selection.view[1], search.threads)
+                selection.view = handle, NO_PROGRAM
+                self._keep(search.where, selection, self._bitmap_bytes)
 
-def _matches(column: Column, condition: Condition) -> Array:
-    allowed = condition.allowed
-    if isinstance(allowed, Between):
-        found = (column.values >= allowed.low) & (column.values <= allowed.high)
-    elif column.kind == "text":
-        found = _text_in(column, [value for value in allowed if isinstance(value, str)])
-    else:
-        numbers = [value for value in allowed if isinstance(value, int | float)]
-        if column.kind != "float":
-            low, high = (0, 2) if column.kind == "bool" else (-(2**63), 2**63)
-            numbers = [value for value in numbers if low <= value < high and value == int(value)]
-        found = np.isin(column.values, np.array(numbers, DTYPES[column.kind]))
-    if column.valid is None:
-        return found
-    return np.where(column.valid, found, not isinstance(allowed, Between) and None in allowed)
+    def check_times(self, search: Search) -> None:
+        """A range on text needs a whole column of dates, or of times. Finding that out reads the column, once."""
+        for name, allowed, _ in each_condition(search.where):
+            if not isinstance(allowed, Period):
+                continue
+            store = self._store
+            number = len(store.numbers) if name == store.header.info.label else store.numbers[name]
+            if name not in self._times:
+                if search.brief:
+                    raise NotBriefError
+                with store.reading_ahead():
+                    self._times[name] = kind_of_times(store.described, number)
+            kinds, odd_cell = self._times[name]
+            if not kinds & (TIME_OF_DAY if allowed.of_day else DATE):
+                (example,) = store.gather(number, np.array([odd_cell])).to_list()
+                wanted = "times of day" if allowed.of_day else "dates"
+                raise UsageError(
+                    f"where on column {name!r}: it holds text such as {example!r:.60}, and this range needs {wanted} "
+                    "in ISO 8601; list the values instead"
+                )
 
+    def has_commas(self, name: str, brief: bool) -> bool:
+        """Whether any cell of a text column has one. Finding that out reads the column, once."""
+        if name not in self._commas:
+            if brief:
+                raise NotBriefError
+            text = self._store.arrays[f"{self._store.groups.get(name, CLASSES)}/values"]
+            with self._store.reading_ahead():
+                self._commas[name] = any(ord(",") in text[start:stop] for start, stop in spans(len(text), 2**20))
+        return self._commas[name]
 
-def _text_in(column: Column, texts: list[str]) -> Array:
-    import pyarrow.compute as pc
+    def _new(self, search: Search) -> Selection:
+        nbytes, has_times = _ENTRY_BYTES, False
+        for _, allowed, _ in each_condition(search.where):
+            has_times |= type(allowed) is Period
+            nbytes += _TEST_BYTES
+            if type(allowed) is tuple:
+                nbytes += sum(map(sys.getsizeof, allowed)) + _POINTER_BYTES * len(allowed)
+        if has_times:
+            self.check_times(search)
+        program = compile_filter(search.where, self._store)
+        return Selection(self._store.handle, program, self._credit, nbytes + program.nbytes)
 
-    found = pc.is_in(column.to_arrow(), value_set=Column.of_texts(texts).to_arrow())
-    return Column.from_arrow(found).values.view(bool)
+    def _keep(self, where: Conditions, selection: Selection, more_bytes: int) -> None:
+        """The oldest filters make room. One that is still in use is soon made again."""
+        with self._lock:
+            if (earlier := self._recent.pop(where, None)) is not None:
+                self.nbytes -= earlier.nbytes
+            selection.nbytes += more_bytes
+            self._recent[where] = selection
+            self.nbytes += selection.nbytes
+            while self.nbytes > CACHE_BYTES + CACHED_BITMAPS * self._bitmap_bytes:
+                self.nbytes -= self._recent.popitem(last=False)[1].nbytes
+
+    def _with_bitmaps(self, program: Ints, threads: int | None) -> tuple[Array, tuple[Array, Array]]:
+        store, shape = self._store, self._store.header.shape
+        passing, live = np.empty(shape.blocks, np.uint16), np.zeros(shape.level_starts[-1], np.uint8)
+        with store.reading_ahead():
+            mark = entry_for(mark_passing, store.handle.dtype).call
+            for_spans(partial(mark, store.handle, program, passing), shape.blocks, threads, _FIRST_BLOCKS)
+        handle, starts = store.handle.copy(), shape.level_starts
+        handle["passing"] = span_of(passing)
+        mark_live(handle, NO_PROGRAM, live)
+        for height in range(2, shape.height + 1):
+            below = live[starts[height - 1] : starts[height]]
+            live[starts[height] : starts[height + 1]] = np.packbits(below != 0, bitorder="little")
+        handle["live"] = span_of(live)
+        return handle, (passing, live)

@@ -1,7 +1,7 @@
 """An index of one tree, in memory or mapped from a file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.column import Column
 from kdstore.errors import UsageError
-from kdstore.interface.search import Search
+from kdstore.interface.search import NotBriefError, Search
+from kdstore.kernels.batch import Wanted
 from kdstore.search.local import LocalIndex, expect_version
-from kdstore.search.tree import FEW_NEIGHBOURS, TreeSearch, Wanted
+from kdstore.search.tree import TreeSearch
 from kdstore.storage.reader import open_store
 from kdstore.storage.sink import save
 from kdstore.storage.store import Store
@@ -24,7 +25,7 @@ class TreeIndex(LocalIndex):
     def __init__(self, store: Store) -> None:
         self.info, self.space = store.header.info, store.header.space
         self._tree: TreeSearch | None = TreeSearch(store)
-        self._direct = self.space.plain and self.info.points == self.info.row_count
+        self._rows_are_records = self.info.points == self.info.row_count
 
     @property
     def tree(self) -> TreeSearch:
@@ -65,15 +66,9 @@ class TreeIndex(LocalIndex):
         file = self.store.file
         return (TreeIndex, (self.store,)) if file is None else (open_version, (file.path, self.version))
 
-    def answer_query(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
-        tree = self.tree
-        if self._direct and search.is_plain and len(queries) <= tree.few and search.k <= FEW_NEIGHBOURS:
-            return tree.nearest_few(queries, search.k)
-        return super().answer_query(queries, search)
-
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         tree = self.tree
-        if self.info.points == self.info.row_count:
+        if self._rows_are_records:
             return tree.nearest(points, search, wanted)
         measure, row = wanted.after
         if measure >= 0:
@@ -82,23 +77,26 @@ class TreeIndex(LocalIndex):
         distances, records = tree.nearest(points, search, wanted)
         return distances, tree.store.to_rows(records, search.threads)
 
-    def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
-        return self.tree.count(points, bounds, search)
+    def tally(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
+        return self.tree.count(points, search, wanted)
 
     def class_codes(self, rows: Ints) -> Ints:
-        records, present = self.store.records_of(rows)
-        codes = self.store.class_codes(records)
-        return codes if present is None else np.where(present, codes, -1)
+        store = self.tree.store
+        return store.class_codes(store.records_of(rows.ravel())).reshape(rows.shape)
 
     def coordinates(self, rows: Ints) -> tuple[Floats, Array | None]:
-        records, present = self.store.records_of(rows)
-        return self.store.coordinates(records), present
+        records = self.store.records_of(rows.ravel())
+        return self.store.coordinates(records), self.store.present(records)
 
     def fetch_classes(self, codes: Ints) -> Column:
-        return self.store.classes(codes)
+        return self.tree.store.classes(np.ascontiguousarray(codes, np.int64))
 
-    def _fetch(self, rows: Ints, names: list[str]) -> dict[str, Column]:
-        return self.store.columns(names, *self.store.records_of(rows))
+    def may_hold_commas(self, column: str, brief: bool) -> bool:
+        return self.tree.selections.has_commas(column, brief)
+
+    def answer_take(self, rows: Ints, names: Sequence[str]) -> dict[str, Column]:
+        store = self.tree.store
+        return store.columns(names, store.records_of(rows))
 
     def answer_box(self, low: Floats, high: Floats, search: Search, piece_hits: int) -> Iterator[Ints]:
         """Rows ascend, so a large result is taken a window of records at a time."""
@@ -108,6 +106,8 @@ class TreeIndex(LocalIndex):
         while start < self.info.points:
             found, records = tree.in_box(*cover, search, (start, min(start + size, self.info.points)), most)
             if found > most:
+                if search.brief:
+                    raise NotBriefError
                 size = max(1, int(0.9 * size * most / found))
                 continue
             records = np.sort(records)

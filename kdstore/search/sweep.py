@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from kdstore.base.arrays import Floats, aligned, spans
+from kdstore.base.arrays import Array, Floats, Ints, aligned, spans
 from kdstore.base.shape import BLOCK, ceil_div
 from kdstore.base.threads import for_each, usable_cores
-from kdstore.kernels.batch import OUT_OF_RANGE, Answers, Queries, all_in_range
+from kdstore.kernels.batch import OUT_OF_RANGE, Order, Wanted, all_in_range
 from kdstore.kernels.order import QUERY_MASK
 from kdstore.kernels.pool import LISTS, pool_room
 from kdstore.kernels.sweep import GROUP, MEMBER, Sweep, sweep_nearest
-from kdstore.kernels.tree import Tree
+from kdstore.kernels.tree import NO_PROGRAM
 
 # A span has enough queries to pay for converting each block, yet stays in the cache and ends within about a second.
 FEWEST_QUERIES, MOST_QUERIES = 24, 384
@@ -21,20 +21,27 @@ SMALLEST_REACH = 1e-140  # so that the scale is finite where every point and que
 
 
 def run_sweep(
-    tree: Tree, extent: tuple[Floats, Floats], queries: Queries, answers: Answers, threads: int | None
+    handle: Array,
+    extent: tuple[Floats, Floats],
+    queries: Floats,
+    order: Order,
+    wanted: Wanted,
+    distances: Floats,
+    records: Ints,
+    threads: int | None,
 ) -> int:
     """Answer by turn: in tree order a span's queries lie near its centre, which keeps the filter sharp.
 
     Returns 0, or a negative failure.
     """
-    (count, dimensions), room, failures = queries.points.shape, pool_room(answers.k), [0]
-    order = queries.visits & QUERY_MASK if len(queries.visits) else np.arange(count)
-    bounds = np.broadcast_to(queries.bounds, count)
+    (count, dimensions), room, failures = queries.shape, pool_room(distances.shape[1]), [0]
+    by_turn = order.visits & QUERY_MASK if len(order.visits) else np.arange(count)
+    bounds = wanted.reaches if len(wanted.reaches) else np.broadcast_to(wanted.reach, count)
 
     def answer(span: tuple[int, int]) -> None:
-        own = order[slice(*span)]
-        points, padded = queries.points[own], ceil_div(len(own), GROUP)
-        if queries.unchecked and not all_in_range(points):
+        own = by_turn[slice(*span)]
+        points, padded = queries[own], ceil_div(len(own), GROUP)
+        if not all_in_range(points):
             failures.append(OUT_OF_RANGE)
             return
         sample = np.sort(points[:: len(own) // 8 + 1], axis=0)
@@ -51,9 +58,11 @@ def run_sweep(
             members=np.empty(len(own), MEMBER),
             lists=np.empty((len(own), LISTS, room)),
         )
-        failures.append(sweep_nearest(tree, sweep, answers, span[0]))
+        failures.append(sweep_nearest(handle, NO_PROGRAM, sweep, wanted.unit, distances, records, span[0]))
 
-    affordable = min(CACHED_VALUES // max(dimensions, room), TERMS_IN_A_SECOND // (tree.size * dimensions))
+    affordable = min(
+        CACHED_VALUES // max(dimensions, room), TERMS_IN_A_SECOND // (int(handle["size"][0]) * dimensions + 1)
+    )
     most = max(FEWEST_QUERIES, min(MOST_QUERIES, affordable))
     sharers = threads or usable_cores()
     size = ceil_div(count, ceil_div(count, most * sharers) * sharers)

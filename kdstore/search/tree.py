@@ -3,36 +3,46 @@
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.threads import for_spans
-from kdstore.interface.search import Search
-from kdstore.kernels import sweep, units
-from kdstore.kernels.batch import ENDLESS, OUT_OF_RANGE, Answers, Queries, count_within, find_nearest, new_scratch
-from kdstore.kernels.jit import compiled_for
+from kdstore.base.units import MEASURE
+from kdstore.interface.search import NotBriefError, Search
+from kdstore.kernels import sweep
+from kdstore.kernels.batch import (
+    ENDLESS,
+    NO_INTS,
+    OUT_OF_RANGE,
+    Order,
+    Wanted,
+    count_within,
+    find_nearest,
+    mark_live,
+    mark_passing,
+    new_scratch,
+)
+from kdstore.kernels.columns import COLUMN
+from kdstore.kernels.jit import entry_for
 from kdstore.kernels.ladder import LADDER_K
 from kdstore.kernels.norms import Euclidean, Minkowski, Norm
 from kdstore.kernels.order import find_homes, restore_order, sort_by_home
-from kdstore.kernels.pool import NO_PAGE
-from kdstore.kernels.traverse import FROM_ROOT, SCAN_ALL, new_stack
-from kdstore.kernels.tree import Tree
-from kdstore.search.selection import select
+from kdstore.kernels.times import kind_of_times
+from kdstore.kernels.traverse import SCAN_ALL
+from kdstore.kernels.tree import NO_PROGRAM
+from kdstore.search.selection import RARE_FROM, Selection, Selections
 from kdstore.search.sweep import run_sweep
 from kdstore.spaces.ranges import check_coordinates
-from kdstore.spaces.units import ROOT_OF_MEASURE, Unit
 from kdstore.storage.store import Store
 
 ORDER_FROM = 128  # queries in a batch that is worth sorting
 ORDER_BITS = 16  # of a home leaf's number, at the most, that a batch is sorted by
-FEW_NEIGHBOURS = 64  # the largest k of `nearest_few`
 SHORT_ANSWER = 4  # neighbours
 DENSE_BATCH = 4096  # a batch with a query for every so many points reads most of the file
-FILTER_CACHE_BYTES, FILTER_CACHE_ENTRIES = 2**27, 1024
-FILTER_BLOCK_BYTES = 3  # what a filter's two bitmaps take for each block, rounded up
+SCRATCH_K = 128  # each thread keeps its scratch memory for up to so many neighbours
+BRIEF_TERMS = 2**13  # a brief search scans this many blocks of one axis
 
 # A batch's first span is timed to size the others. These keep it short, whatever its queries cost.
 FIRST_QUERIES, FIRST_NEIGHBOURS = 128, 4096
@@ -46,19 +56,16 @@ SWEEP_TRIALS = 5  # queries
 # The sweep pays only if its shortlist is a small share of the points: they must be this many times k.
 SWEEP_SHARE_WITH_LADDER, SWEEP_SHARE = 16, 256
 
-UNBOUNDED = np.array([units.UNBOUNDED])
-
-_NO_INTS = np.empty(0, np.int64)
 _EUCLIDEAN = Euclidean()
+_AS_GIVEN, _SCANNING = Order(), Order(home=SCAN_ALL)
+_NO_WINDOW = (0, 0)
+
+# Runs a kernel on the turns from a start to a stop, with a handle, a program, an order and a patience.
+Run = Callable[[Array, Ints, Order, int, int, int], int]
 
 
-class Wanted(NamedTuple):
-    """What a nearest-neighbour search is to return."""
-
-    bounds: Floats  # (1,) or (m,) the largest measure that counts
-    unit: Unit  # of the distances; MEASURE for the measures themselves
-    offsets: Ints | None = None  # (m + 1,) to give each query its own k; otherwise each gets Search.k
-    after: tuple[float, float] = NO_PAGE  # only hits behind this (measure, row)
+class _TooRareError(Exception):
+    """Testing each candidate has used up a filter's credit."""
 
 
 def _by_query(turns: Array | None, threads: int | None, *by_turn: Array) -> list[Array]:
@@ -78,26 +85,28 @@ def _by_query(turns: Array | None, threads: int | None, *by_turn: Array) -> list
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.scratch = new_scratch(FEW_NEIGHBOURS)
+        self.scratch = new_scratch(SCRATCH_K)
 
 
-_FEW = _PerThread()
+_THREAD = _PerThread()
 
 
 class TreeSearch:
     """Takes points in tree space, and gives records."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.shape = store, store.header.shape
+        self.store, self.shape, self.selections = store, store.header.shape, Selections(store)
         space = store.header.space
-        self._plain = space.plain
-        self._wraps = space.period is not None
-        self._periods = np.array(space.period or [np.inf] * space.tree_dimensions)
-        self._tree = store.tree
-        # How many queries are too few to gain from sorting, threads or the sweep.
-        self.few = ORDER_FROM - 1 if space.tree_dimensions < SWEEP_FROM else sweep.GROUP - 1
-        filters = max(2, min(FILTER_CACHE_ENTRIES, FILTER_CACHE_BYTES // (FILTER_BLOCK_BYTES * self.shape.blocks)))
-        self._select = lru_cache(filters)(partial(select, store))
+        self._dimensions, self._wraps = space.tree_dimensions, space.period is not None
+        self._periods = np.array(space.period or [np.inf] * self._dimensions)
+        self._unfiltered = store.handle, NO_PROGRAM
+        self._brief_patience = BRIEF_TERMS // self._dimensions + 1
+        # A smaller batch gains nothing from being ordered, shared or swept.
+        self._planned_from = ORDER_FROM if self._dimensions < SWEEP_FROM else sweep.GROUP
+        self._find, self._count = (
+            {norm: entry_for(kernel, store.handle.dtype, norm) for norm in (Euclidean, Minkowski)}
+            for kernel in (find_nearest, count_within)
+        )
 
     @property
     def extent(self) -> tuple[Floats, Floats]:
@@ -105,109 +114,173 @@ class TreeSearch:
         root = self.store.arrays["nodes/boxes"][-1].astype(np.float64)
         return root[:, 0].min(axis=1), root[:, 1].max(axis=1)
 
+    def norm(self, p: float) -> Norm:
+        if p == 2 and not self._wraps:
+            return _EUCLIDEAN
+        return Minkowski(p, self._periods, corner=0, spread=self._dimensions ** (1 / p))
+
     def nearest(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
-        """Flat distances and records. A missing neighbour's record is the point count."""
-        count, offsets = len(points), wanted.offsets
-        if offsets is None:
-            offsets, total, k = _NO_INTS, count * search.k, min(search.k, self.shape.points)
-        else:
-            total, k = int(offsets[-1]), int(np.diff(offsets).max(initial=1))
-        answers = Answers(np.empty(total), np.empty(total, np.int64), offsets, search.k, k, wanted.after, wanted.unit)
-        tree, norm = self._filtered(search), self.norm(search.p)
-        queries = self._queries(points, wanted.bounds, search)
+        """Distances and records, as (m, k) or, with offsets, (1, hits). A missing neighbour's is the point count."""
+        count, k, offsets, norm = len(points), search.k, wanted.offsets, self.norm(search.p)
+        shape = count, k
+        if len(offsets):
+            shape, k = (1, offsets[-1]), wanted.most
+        distances, records, find = np.empty(shape), np.empty(shape, np.int64), self._find[type(norm)].call
 
-        def answer(start: int, stop: int, patience: int = ENDLESS) -> int:
-            scanned = find_nearest(tree, norm, queries, answers, start, stop, patience, *new_scratch(k))
-            if scanned < 0:
-                self._explain(scanned, points)
-            return scanned
+        def run(handle: Array, program: Ints, order: Order, start: int, stop: int, patience: int) -> int:
+            scratch = _THREAD.scratch if k <= SCRATCH_K else new_scratch(min(k, self.shape.points))
+            return find(
+                handle, program, norm, points, order, wanted, distances, records, start, stop, patience, scratch
+            )
 
+        if count < self._planned_from and count * k <= FIRST_NEIGHBOURS and search.algorithm != "brute":
+            self._in_one_go(run, points, search, k)
+            return distances, records
         with self._advice(count, search):
-            may_sweep = search.algorithm == "auto" and norm is _EUCLIDEAN and wanted.offsets is None
-            sweeps = may_sweep and self._boxes_fail(answer, count, k)
-            queries, turns = self._in_tree_order(queries, search.threads)
-            # Scattered short answers would have the threads fight over cache lines.
-            queries = queries._replace(by_turn=sweeps or (wanted.offsets is None and search.k <= SHORT_ANSWER))
-            if not sweeps:
-                for_spans(answer, count, search.threads, self._first_span(k, search))
-            elif failure := run_sweep(tree, self.extent, queries, answers, search.threads):
-                self._explain(failure, points)
-        if not queries.by_turn:
-            return answers.distances, answers.records
-        distances, records = _by_query(turns, search.threads, answers.distances, answers.records)
+            may_sweep = search.algorithm == "auto" and norm is _EUCLIDEAN and not len(offsets)
+            order, turns = self._in_tree_order(points, search)
+            if may_sweep and self._boxes_fail(run, points, search):
+                selection = self._with_bitmaps(search)
+                handle = selection.view[0] if selection else self.store.handle
+                self._check(
+                    run_sweep(handle, self.extent, points, order, wanted, distances, records, search.threads), points
+                )
+            else:
+                # Scattered short answers would have the threads fight over cache lines.
+                order = order._replace(by_turn=not len(offsets) and k <= SHORT_ANSWER)
+                self._in_spans(run, points, search, k, order)
+                turns = turns if order.by_turn else None
+        distances, records = _by_query(turns, search.threads, distances, records)
         return distances, records
 
-    def nearest_few(self, points: Floats, k: int) -> tuple[Floats, Ints]:
-        """`nearest` as (m, k), for a few Euclidean queries without options: most of their time is Python's."""
-        count = len(points)
-        distances, records = np.empty((count, k)), np.empty((count, k), np.int64)
-        # Plain tuples for Queries and Answers, as making those would add a sixth to the time.
-        visits, by_turn, home, unchecked = _NO_INTS, False, FROM_ROOT, True
-        queries = points, UNBOUNDED, visits, by_turn, home, unchecked
-        offsets, width = _NO_INTS, k
-        answers = distances.ravel(), records.ravel(), offsets, width, k, NO_PAGE, ROOT_OF_MEASURE
-        scanned = self._find_few(self._tree, _EUCLIDEAN, queries, answers, 0, count, ENDLESS, *_FEW.scratch)
-        if scanned < 0:
-            self._explain(scanned, points)
-        return distances, records
+    def count(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
+        norm, counts = self.norm(search.p), np.empty(len(points), np.int64)
+        tally = self._count[type(norm)].call
 
-    @cached_property
-    def _find_few(self) -> Callable[..., int]:
-        return compiled_for(find_nearest, self._tree, _EUCLIDEAN, *self._one_query(), 0, 0, 0, *new_scratch(1))
+        def run(handle: Array, program: Ints, order: Order, start: int, stop: int, patience: int) -> int:
+            scratch = _THREAD.scratch
+            return tally(
+                handle,
+                program,
+                norm,
+                points,
+                order,
+                wanted,
+                counts,
+                NO_INTS,
+                _NO_WINDOW,
+                start,
+                stop,
+                patience,
+                scratch,
+            )
 
-    def _one_query(self) -> tuple[Queries, Answers]:
-        queries = self._queries(np.ones((1, self._tree.dimensions)), UNBOUNDED, Search())
-        return queries, Answers(np.empty(1), np.empty(1, np.int64), _NO_INTS, 1, 1, NO_PAGE, ROOT_OF_MEASURE)
-
-    def count(self, points: Floats, bounds: Floats, search: Search) -> Ints:
-        tree, norm, counts = self._filtered(search), self.norm(search.p), np.zeros(len(points), np.int64)
-
-        def tally(start: int, stop: int) -> None:
-            if count_within(tree, norm, queries, counts, _NO_INTS, (0, 0), start, stop, new_stack()) < 0:
-                self._explain(OUT_OF_RANGE, points)
-
+        if len(points) < self._planned_from:
+            self._in_one_go(run, points, search, 1)
+            return counts
         with self._advice(len(points), search):
-            queries, turns = self._in_tree_order(self._queries(points, bounds, search), search.threads)
-            for_spans(tally, len(points), search.threads, self._first_span(1, search))
+            order, turns = self._in_tree_order(points, search)
+            self._in_spans(run, points, search, 1, order)
         return _by_query(turns, search.threads, counts)[0]
 
     def in_box(self, low: Floats, high: Floats, search: Search, window: tuple[int, int], most: int) -> tuple[int, Ints]:
         """How many of a window of records lie in a box and, unless more than `most` do, those records."""
         norm = Minkowski(p=np.inf, periods=np.full(len(low), np.inf), corner=len(low), spread=1.0)
-        queries = self._queries(np.concatenate([low, high])[None], np.zeros(1), search)._replace(unchecked=False)
+        corners, inside, tally = (
+            np.concatenate([low, high])[None],
+            Wanted(MEASURE, reach=0.0),
+            self._count[Minkowski].call,
+        )
         found, listed = np.zeros(1, np.int64), np.empty(min(most, window[1] - window[0]), np.int64)
-        count_within(self._filtered(search), norm, queries, found, listed, window, 0, 1, new_stack())
+
+        def run(handle: Array, program: Ints, order: Order, start: int, stop: int, patience: int) -> int:
+            scratch = _THREAD.scratch
+            return tally(
+                handle, program, norm, corners, order, inside, found, listed, window, start, stop, patience, scratch
+            )
+
+        self._in_one_go(run, corners, search, 1)
         return int(found[0]), listed[: found[0]]
 
     def warm(self) -> None:
         """Compile what only some queries reach, by searching no points."""
-        nowhere = np.full(self._tree.dimensions, np.inf)
+        store, nowhere = self.store, np.full(self._dimensions, np.inf)
         self.in_box(nowhere, -nowhere, Search(), (0, 1), 1)
-        if self._tree.dimensions >= SWEEP_FROM:
-            nothing = self._tree._replace(passing=np.zeros(self.shape.blocks, np.uint16))
-            run_sweep(nothing, self.extent, *self._one_query(), 1)
+        empty = store.handle.copy()
+        empty["size"] = 0
+        entry_for(mark_passing, empty.dtype).call(empty, NO_PROGRAM, np.empty(0, np.uint16), 0, 0)
+        mark_live(empty, NO_PROGRAM, np.empty(0, np.uint8))
+        if "text" in store.header.info.kinds.values():
+            kind_of_times(np.zeros(1, COLUMN), 0)
+        if self._dimensions >= SWEEP_FROM:
+            query, answers = np.ones((1, self._dimensions)), (np.empty((1, 1)), np.empty((1, 1), np.int64))
+            run_sweep(empty, self.extent, query, _AS_GIVEN, Wanted(MEASURE), *answers, 1)
 
-    def _explain(self, failure: int, points: Floats) -> None:
-        if failure == OUT_OF_RANGE:
-            check_coordinates(points, "query")
-        raise self.store.damaged("/rows holds a row that does not exist")
-
-    def _filtered(self, search: Search) -> Tree:
+    def _in_one_go(self, run: Run, points: Floats, search: Search, k: int) -> None:
+        """Answer a small batch with one call of the kernel, or with a second if its filter proves rare."""
+        patience = self._brief_patience if search.brief else ENDLESS
         if not search.where:
-            return self._tree
-        passing, live = self._select(search.where)
-        return self._tree._replace(passing=passing, live=live)
+            scanned = run(self.store.handle, NO_PROGRAM, _AS_GIVEN, 0, len(points), patience)
+        else:
+            selection = self.selections.of(search)
+            try:
+                scanned = self._filtered(run, selection, _AS_GIVEN, k, patience, 0, len(points))
+            except _TooRareError:
+                self.selections.build_bitmaps(selection, search)
+                scanned = self._filtered(run, selection, _AS_GIVEN, k, patience, 0, len(points))
+        if not 0 <= scanned < patience:
+            self._check(scanned, points)
+            raise NotBriefError
 
-    def norm(self, p: float) -> Norm:
-        if p == 2 and not self._wraps:
-            return _EUCLIDEAN
-        return Minkowski(p, self._periods, corner=0, spread=len(self._periods) ** (1 / p))
+    def _in_spans(self, run: Run, points: Floats, search: Search, k: int, order: Order) -> None:
+        if search.brief:
+            raise NotBriefError
+        selection = self.selections.of(search) if search.where else None
 
-    def _queries(self, points: Floats, bounds: Floats, search: Search) -> Queries:
-        points = points.view()
-        points.setflags(write=False)  # else read-only queries would compile kernels of their own
-        home = SCAN_ALL if search.algorithm == "brute" else FROM_ROOT
-        return Queries(points, bounds, visits=_NO_INTS, by_turn=False, home=home, unchecked=self._plain)
+        def answer(start: int, stop: int) -> None:
+            if selection is None:
+                self._check(run(self.store.handle, NO_PROGRAM, order, start, stop, ENDLESS), points)
+            else:
+                self._check(self._filtered(run, selection, order, k, ENDLESS, start, stop), points)
+
+        # Each query tests a block or more for every few neighbours, and brute force tests them all.
+        if selection and (len(points) * k >= selection.credit or order.home == SCAN_ALL):
+            self.selections.build_bitmaps(selection, search)
+        try:
+            for_spans(answer, len(points), search.threads, self._first_span(k, search))
+        except _TooRareError:
+            assert selection
+            self.selections.build_bitmaps(selection, search)
+            for_spans(answer, len(points), search.threads, self._first_span(k, search))
+
+    def _filtered(
+        self, run: Run, selection: Selection, order: Order, k: int, patience: int, start: int, stop: int
+    ) -> int:
+        """Run a kernel under a filter. While that has no bitmaps, a costly search draws on its credit."""
+        handle, program = selection.view
+        if not len(program):
+            return run(handle, program, order, start, stop, patience)
+        usual = RARE_FROM * k * (stop - start)
+        allowed = usual + selection.credit
+        scanned = run(handle, program, order, start, stop, min(patience, allowed))
+        if scanned > usual:
+            selection.credit = max(allowed - scanned, 0)
+            if scanned >= allowed:
+                raise _TooRareError
+        return scanned
+
+    def _with_bitmaps(self, search: Search) -> Selection | None:
+        if not search.where:
+            return None
+        self.selections.build_bitmaps(selection := self.selections.of(search), search)
+        return selection
+
+    def _check(self, result: int, points: Floats) -> None:
+        """Raise the error that a kernel's negative result stands for."""
+        if result == OUT_OF_RANGE:
+            check_coordinates(points, "query")
+        if result < 0:
+            raise self.store.damaged("/rows holds a row that does not exist")
 
     def _advice(self, count: int, search: Search) -> AbstractContextManager[None]:
         dense = search.algorithm == "brute" or (count >= ORDER_FROM and count * DENSE_BATCH >= self.shape.points)
@@ -216,26 +289,33 @@ class TreeSearch:
     def _first_span(self, k: int, search: Search) -> int:
         if search.algorithm == "brute":
             return 1
-        in_these_dimensions = FIRST_EASY_QUERIES // 2 ** (self._tree.dimensions // 2)
-        return max(1, min(FIRST_QUERIES, FIRST_NEIGHBOURS // k, in_these_dimensions))
+        in_these_dimensions = FIRST_EASY_QUERIES // 2 ** (self._dimensions // 2)
+        return max(1, min(FIRST_QUERIES, FIRST_NEIGHBOURS // max(k, 1), in_these_dimensions))
 
-    def _in_tree_order(self, queries: Queries, threads: int | None) -> tuple[Queries, Array | None]:
+    def _in_tree_order(self, points: Floats, search: Search) -> tuple[Order, Array | None]:
         """With each query's turn, unless the order stays as given."""
-        count, leaves = len(queries.points), self.shape.leaves
-        if count < ORDER_FROM or queries.home == SCAN_ALL:
-            return queries, None
+        count, leaves = len(points), self.shape.leaves
+        if search.algorithm == "brute":
+            return _SCANNING, None
+        if count < ORDER_FROM:
+            return _AS_GIVEN, None
         homes, visits = np.empty(count, np.uint32), np.empty(count, np.int64)
         splits = self.store.arrays["nodes/split_dim"], self.store.arrays["nodes/split_value"]
-        for_spans(partial(find_homes, *splits, leaves, queries.points, homes), count, threads, FIRST_HOMES)
+        find = entry_for(find_homes, splits[1].dtype).call
+        for_spans(partial(find, *splits, leaves, points, homes), count, search.threads, FIRST_HOMES)
         shift = max(0, self.shape.depth - min(count.bit_length() - 1, ORDER_BITS))
         sort_by_home(homes, shift, np.zeros((leaves >> shift) + 2, np.uint32), visits)
-        return queries._replace(visits=visits), homes
+        return Order(visits), homes
 
-    def _boxes_fail(self, answer: Callable[[int, int, int], int], count: int, k: int) -> bool:
+    def _boxes_fail(self, run: Run, points: Floats, search: Search) -> bool:
         """Try the tree on a few queries, giving up on each where the sweep would have been done."""
-        share = SWEEP_SHARE_WITH_LADDER if k <= LADDER_K else SWEEP_SHARE
-        if self._tree.dimensions < SWEEP_FROM or count < sweep.GROUP or k * share > self.shape.points:
+        count, share = len(points), SWEEP_SHARE_WITH_LADDER if search.k <= LADDER_K else SWEEP_SHARE
+        if self._dimensions < SWEEP_FROM or count < sweep.GROUP or search.k * share > self.shape.points or search.brief:
             return False
+        selection = self._with_bitmaps(search)  # in so many dimensions, a batch tests most points anyway
+        view = selection.view if selection else self._unfiltered
         trials = range(0, count, count // min(SWEEP_TRIALS, count // 4))
         break_even = self.shape.blocks // SWEEP_GAIN + SWEEP_OVERHEAD
-        return sum(answer(trial, trial + 1, 2 * break_even) for trial in trials) > break_even * len(trials)
+        scanned = [run(*view, _AS_GIVEN, trial, trial + 1, 2 * break_even) for trial in trials]
+        self._check(min(scanned), points)
+        return sum(scanned) > break_even * len(trials)

@@ -4,8 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints
-from kdstore.kernels.vote import RANK_BITS, average, count_votes
+from kdstore.base.arrays import Array, Floats, Ints, offsets_of
+from kdstore.kernels.jit import entry_for
+from kdstore.kernels.vote import average, count_votes
+
+_COUNT_VOTES, _AVERAGE = entry_for(count_votes), entry_for(average)
+_ALL_KNOWN = np.empty(0, bool)
 
 
 class Count(NamedTuple):
@@ -13,27 +17,33 @@ class Count(NamedTuple):
 
     codes: Ints
     probability: Floats
-    sizes: Ints  # (m,) classes with a share
+    offsets: Ints
     voted: Ints
     shares: Floats
+
+    @classmethod
+    def joined(cls, counts: "list[Count]") -> "Count":
+        codes, probability, _, voted, shares = map(np.concatenate, zip(*counts, strict=True))
+        return cls(
+            codes, probability, offsets_of(np.concatenate([np.diff(each.offsets) for each in counts])), voted, shares
+        )
 
 
 def vote(distances: Floats, codes: Ints, weights: str, ties: str) -> Count:
     """Vote among (m, k) neighbours, nearest first. A code of -1 has no vote."""
     count, k = codes.shape
-    ballots = np.left_shift(codes, RANK_BITS, dtype=np.int64, order="C")
-    ballots |= np.arange(k)
-    ballots.sort(axis=1)
-    winners, sizes, probability = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
+    winners, probability, offsets = np.empty(count, np.int64), np.empty(count), np.empty(count + 1, np.int64)
     voted, shares = np.empty(count * k, np.int64), np.empty(count * k)
-    rule = weights == "distance", ties == "nearest"
-    used = count_votes(np.ascontiguousarray(distances), ballots, *rule, winners, probability, sizes, voted, shares)
-    return Count(winners, probability, sizes, voted[:used].copy(), shares[:used].copy())
+    distances, codes = np.ascontiguousarray(distances), np.ascontiguousarray(codes, np.int64)
+    by_distance, nearest_wins = weights == "distance", ties == "nearest"
+    used = _COUNT_VOTES.call(distances, codes, by_distance, nearest_wins, winners, probability, offsets, voted, shares)
+    return Count(winners, probability, offsets, voted[:used], shares[:used])
 
 
-def mean(distances: Floats, values: Array, known: Array, weights: str) -> Floats:
-    """The mean of the known among (m, k) neighbours' values; NaN where there is none."""
-    means = np.empty(len(values))
-    arrays = np.ascontiguousarray(distances), np.ascontiguousarray(values, np.float64), np.ascontiguousarray(known)
-    average(*arrays, weights == "distance", means)
+def mean(distances: Floats, values: Array, known: Array | None, weights: str) -> Floats:
+    """The mean of the known among (m, k) neighbours' values, which are flat; NaN where there is none."""
+    means, values = np.empty(len(distances)), np.ascontiguousarray(values, np.float64)
+    _AVERAGE.call(
+        np.ascontiguousarray(distances), values, _ALL_KNOWN if known is None else known, weights == "distance", means
+    )
     return means

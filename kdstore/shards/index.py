@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,10 +15,12 @@ from kdstore.base.column import Column
 from kdstore.base.limits import PIECE_HITS
 from kdstore.base.progress import Progress
 from kdstore.errors import StorageError, UsageError
+from kdstore.interface.filters import each_condition
+from kdstore.interface.periods import Period
 from kdstore.interface.search import Search
-from kdstore.kernels.cells import gather_text
+from kdstore.kernels.batch import Wanted
+from kdstore.kernels.cells import rearrange_text
 from kdstore.search.local import LocalIndex, expect_version
-from kdstore.search.tree import Wanted
 from kdstore.shards.classes import class_starts
 from kdstore.shards.executor import Executor
 from kdstore.shards.folder import hold
@@ -112,44 +114,55 @@ class ShardSet(LocalIndex):
         return _open_version, (self.folder, self.version)
 
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
+        self._check_times(search)
         return self.files.router.seek(points, search, wanted)
 
-    def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
-        return self.files.router.tally(points, bounds, search)
+    def tally(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
+        self._check_times(search)
+        return self.files.router.tally(points, search, wanted)
 
     def class_codes(self, rows: Ints) -> Ints:
         files, codes = self.files, np.full(rows.size, -1)
         assert files.classes is not None
-        for number, own, records, present in files.places.find(rows.ravel()):
-            if present is None:
-                local = files.stores[number].class_codes(records)
-                labelled = local >= 0
-                codes[own[labelled]] = files.classes.class_codes(files.class_starts[number] + local[labelled])
+        for number, own, records in files.places.find(rows.ravel()):
+            local = files.stores[number].class_codes(records)
+            labelled = local >= 0
+            codes[own[labelled]] = files.classes.class_codes(files.class_starts[number] + local[labelled])
         return codes.reshape(rows.shape)
 
     def coordinates(self, rows: Ints) -> tuple[Floats, Array | None]:
         files, points, known = self.files, np.empty((len(rows), self.dimensions)), np.empty(len(rows), bool)
-        for number, own, records, present in files.places.find(rows):
-            points[own], known[own] = files.stores[number].coordinates(records), present is None
+        for number, own, records in files.places.find(rows):
+            points[own], known[own] = files.stores[number].coordinates(records), records >= 0
         return points, None if known.all() else known
 
     def fetch_classes(self, codes: Ints) -> Column:
         assert self.files.classes is not None
-        return self.files.classes.classes(codes)
+        return self.files.classes.classes(np.ascontiguousarray(codes, np.int64))
 
-    def _fetch(self, rows: Ints, names: list[str]) -> dict[str, Column]:
+    def may_hold_commas(self, column: str, brief: bool) -> bool:
+        return any(shard.index.may_hold_commas(column, brief) for shard in self.files.shards)
+
+    def answer_take(self, rows: Ints, names: Sequence[str]) -> dict[str, Column]:
         files, pieces, picks, taken = self.files, [], np.empty(len(rows), np.int64), 0
-        for number, own, records, present in files.places.find(rows):
-            pieces.append(files.stores[number].columns(names, records, present))
+        for number, own, records in files.places.find(rows):
+            pieces.append(files.stores[number].columns(names, records))
             picks[own], taken = np.arange(taken, taken + len(own)), taken + len(own)
         return {name: _gathered([piece[name] for piece in pieces], picks, name in self._nullable) for name in names}
 
     def answer_box(self, low: Floats, high: Floats, search: Search, piece_hits: int) -> Iterator[Ints]:
+        self._check_times(search)
         (start, end), boxes = self.space.cover(low, high), self.files.router.boxes
         numbers = np.flatnonzero(((boxes[:, 0] <= end) & (boxes[:, 1] >= start)).all(axis=1))
-        size = min(max(piece_hits, PIECE_HITS), BOX_ROWS // max(len(numbers), 1))
+        size = piece_hits if search.brief else min(max(piece_hits, PIECE_HITS), BOX_ROWS // max(len(numbers), 1))
         for rows in _merged([self.files.shards[n].index.answer_box(low, high, search, size) for n in numbers]):
             yield from (rows[first:stop] for first, stop in spans(len(rows), piece_hits))
+
+    def _check_times(self, search: Search) -> None:
+        """In every shard, so that whether a range is refused does not depend on which shards a query visits."""
+        if any(isinstance(condition.allowed, Period) for condition in each_condition(search.where)):
+            for shard in self.files.shards:
+                shard.index.tree.selections.check_times(search)
 
 
 def _gathered(pieces: list[Column], picks: Ints, nullable: bool) -> Column:
@@ -163,8 +176,7 @@ def _gathered(pieces: list[Column], picks: Ints, nullable: bool) -> Column:
         return Column(kind, values[picks], None, valid)
     bounds = offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces if piece.offsets is not None]))
     offsets, text = offsets_of(np.diff(bounds)[picks]), np.empty_like(values)
-    values.flags.writeable = False  # as a store's are
-    gather_text(values, bounds[picks], offsets, text)
+    rearrange_text(values, bounds[picks], offsets, text)
     return Column(kind, text, offsets, valid)
 
 

@@ -60,26 +60,26 @@ class Places:
                 self.file = MappedFile(path, file.fileno(), {}, os.fstat(file.fileno()))
         self._places = np.frombuffer(self.file.map, dtype)
 
-    def find(self, rows: Ints) -> Iterator[tuple[int, Ints, Ints, Array | None]]:
-        """(shard number, positions in `rows`, records, which are present), at least once.
+    def find(self, rows: Ints) -> Iterator[tuple[int, Ints, Ints]]:
+        """(shard number, positions in `rows`, records), at least once.
 
-        Rows without a point, and the row count, come as absent from the first shard.
+        Rows without a point, and the row count, come as the first shard's record -1.
         """
         places = self._places.take(rows, mode="clip").astype(np.int64)
         places[rows == len(self._places)] = self._starts[-1]
         numbers = (self._starts.searchsorted(places, "right") - 1).astype(np.uint16)
         order, ends = np.argsort(numbers, kind="stable"), offsets_of(np.bincount(numbers))
         if not len(rows):
-            yield 0, order, places, None
+            yield 0, order, places
         for number in np.diff(ends).nonzero()[0].tolist():
             own = order[ends[number] : ends[number + 1]]
             if number >= len(self._shards):
-                yield 0, own, np.zeros(len(own), np.int64), np.zeros(len(own), bool)
+                yield 0, own, np.full(len(own), -1)
                 continue
             records = places[own] - self._starts[number]
             if not np.array_equal(self._shards[number].index.store.to_rows(records.copy()), rows[own]):
                 raise self._damaged()
-            yield number, own, records, None
+            yield number, own, records
 
     def verify(self, progress: Progress | None = None) -> None:
         """It has no checksum, as it follows from the shards, which do."""

@@ -10,22 +10,19 @@ import numpy as np
 from kdstore.base.arrays import Array, Floats, Ints, offsets_of, spans
 from kdstore.base.shape import FAN, ceil_div
 from kdstore.base.threads import for_spans
+from kdstore.base.units import MEASURE
 from kdstore.interface.search import Search
 from kdstore.kernels import units
-from kdstore.kernels.batch import all_in_range
+from kdstore.kernels.batch import NO_INTS, Wanted, all_in_range
 from kdstore.kernels.routing import Extents, Lists, mark_homes, mark_reached, merge_hits, place_hits
-from kdstore.search.tree import Wanted
 from kdstore.shards.executor import Executor
 from kdstore.shards.shard import Shard, writable
 from kdstore.spaces.ranges import check_coordinates
-from kdstore.spaces.units import MEASURE
 
 MASK_BYTES = 2**26  # for the queries that are routed together
 # The most coordinates or hits in one visit. A message holds few, so that a big batch keeps every worker busy.
 LOCAL_VALUES, REMOTE_VALUES = 2**23, 2**19
 FIRST_SPAN = 4096
-
-_NO_INTS = np.empty(0, np.int64)
 
 
 class Router:
@@ -45,11 +42,12 @@ class Router:
 
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         """Shards answer in measures, which still differ where two distances round to the same."""
-        total = len(points) * search.k if wanted.offsets is None else int(wanted.offsets[-1])
+        shape = (1, int(wanted.offsets[-1])) if len(wanted.offsets) else (len(points), search.k)
+        total = shape[0] * shape[1]
         measures, rows = np.empty(total), np.empty(total, np.int64)
-        for start, stop, own, bounds in self._batches(points, wanted.bounds):
-            if wanted.offsets is None:
-                into = Lists(measures[start * search.k :], rows[start * search.k :], _NO_INTS, search.k)
+        for start, stop, own, bounds in self._batches(points, wanted):
+            if not len(wanted.offsets):
+                into = Lists(measures[start * search.k :], rows[start * search.k :], NO_INTS, search.k)
             else:
                 into = Lists(measures, rows, wanted.offsets[start : stop + 1], 0)
             self._seek(own, bounds, search, wanted.after, into)
@@ -58,16 +56,24 @@ class Router:
             units.to_distances(measures[start:stop], wanted.unit)
 
         for_spans(convert, total, search.threads, 8 * FIRST_SPAN)
-        return measures, rows
+        return measures.reshape(shape), rows.reshape(shape)
 
-    def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
+    def tally(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
         counts, sent = np.zeros(len(points), np.int64), search._replace(threads=self.executor.threads(search.threads))
-        for start, _, own, own_bounds in self._batches(points, bounds):
+        for start, _, own, own_bounds in self._batches(points, wanted):
             masks = np.zeros((self._groups, len(own)), np.uint8)
             self._mark_reached(own, own_bounds, np.full(len(own), self._missing), masks, search)
             visits, again = tee(self._visits(masks, 1))
             tasks = (
-                (number, partial(self.shards[number].tally, own.take(queries, axis=0), own_bounds[queries], sent))
+                (
+                    number,
+                    partial(
+                        self.shards[number].tally,
+                        own.take(queries, axis=0),
+                        sent,
+                        Wanted(MEASURE, reaches=own_bounds[queries]),
+                    ),
+                )
                 for number, queries in again
             )
             for found, (_, queries) in zip(self.executor.run(tasks), visits, strict=True):
@@ -77,10 +83,10 @@ class Router:
     def warm(self) -> None:
         """Map each shard where it will be searched, and compile the merge, which few queries need."""
         list(self.executor.run(enumerate(shard.warm for shard in self.shards)))
-        nothing = Lists(np.empty(0), _NO_INTS, _NO_INTS, 0)
-        merge_hits(nothing, _NO_INTS, nothing, 0, 0)
+        nothing = Lists(np.empty(0), NO_INTS, NO_INTS, 0)
+        merge_hits(nothing, NO_INTS, nothing, 0, 0)
 
-    def _batches(self, points: Floats, bounds: Floats) -> Iterator[tuple[int, int, Floats, Floats]]:
+    def _batches(self, points: Floats, wanted: Wanted) -> Iterator[tuple[int, int, Floats, Floats]]:
         """(start, stop, points, a bound each)."""
         points = writable(points)
         if self.shards[0].index.space.plain and not all_in_range(points):
@@ -90,7 +96,7 @@ class Router:
                 start,
                 stop,
                 points[start:stop],
-                np.full(stop - start, bounds[start:stop] if bounds.size > 1 else bounds),
+                np.full(stop - start, wanted.reaches[start:stop] if len(wanted.reaches) else wanted.reach),
             )
 
     def _seek(self, points: Floats, bounds: Floats, search: Search, after: tuple[float, float], into: Lists) -> None:
@@ -117,15 +123,16 @@ class Router:
                 masks, search.k if sizes is None else ceil_div(sizes.sum(), len(sizes))
             ):
                 shard = self.shards[number]
-                offsets = None if sizes is None else offsets_of(np.minimum(sizes[queries], len(shard.index)))
+                own_sizes = None if sizes is None else np.minimum(sizes[queries], len(shard.index))
+                offsets, most = (NO_INTS, 0) if own_sizes is None else (offsets_of(own_sizes), int(own_sizes.max()))
                 own = search._replace(k=min(search.k, len(shard.index)), threads=threads)
-                asked.append((queries, _NO_INTS if offsets is None else offsets, own.k))
-                wanted = Wanted(bounds.take(queries), MEASURE, offsets, after)
+                asked.append((queries, offsets, own.k))
+                wanted = Wanted(MEASURE, reaches=bounds.take(queries), offsets=offsets, most=most, after=after)
                 yield number, partial(shard.seek, points.take(queries, axis=0), own, wanted)
 
         for measures, rows in self.executor.run(tasks()) if masks.any() else ():
             queries, offsets, width = asked.popleft()
-            yield Lists(writable(measures), writable(rows), offsets, width), queries
+            yield Lists(writable(measures).ravel(), writable(rows).ravel(), offsets, width), queries
 
     def _mark_reached(self, points: Floats, bounds: Floats, last_rows: Ints, masks: Array, search: Search) -> None:
         if search.algorithm == "brute":  # which is there to check the boxes, so must not trust them

@@ -9,8 +9,8 @@ import numpy as np
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.errors import DamagedIndexError, VersionError
 from kdstore.interface.search import Search
+from kdstore.kernels.batch import Wanted
 from kdstore.search.single import TreeIndex, open_version
-from kdstore.search.tree import Wanted
 
 _on_this_worker: dict[Path, TreeIndex] = {}
 _lock = threading.Lock()
@@ -59,11 +59,10 @@ class Shard:
         return records, store.to_rows(records.copy())
 
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
-        offsets = None if wanted.offsets is None else writable(wanted.offsets)
-        return self.index.seek(points, search, wanted._replace(bounds=writable(wanted.bounds), offsets=offsets))
+        return self.index.seek(points, search, wanted)
 
-    def tally(self, points: Floats, bounds: Floats, search: Search) -> Ints:
-        return self.index.tally(points, writable(bounds), search)
+    def tally(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
+        return self.index.tally(points, search, wanted)
 
     def warm(self) -> None:
         self.index.warm()

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from kdstore.spaces.units import Conversion, Unit
+from kdstore.base.units import Conversion, Unit
 
 EARTH_RADIUS = 6_371_008.8  # metres
 

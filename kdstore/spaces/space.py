@@ -3,17 +3,23 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats
 from kdstore.base.limits import LARGEST_COORDINATE
+from kdstore.base.units import MEASURE, ROOT_OF_MEASURE, Unit
 from kdstore.errors import PointError
+from kdstore.kernels.jit import entry_for
+from kdstore.kernels.mapping import Mapping, Way, half_turn, map_points
 from kdstore.spaces.metrics import Metric, Sphere
-from kdstore.spaces.ranges import check_coordinates
-from kdstore.spaces.units import MEASURE, ROOT_OF_MEASURE, Unit
+from kdstore.spaces.ranges import check_coordinates, largest_coordinates
 
 ROUNDING = 1e-12  # more than the error of a unit vector's components
+
+_MAP_POINTS = entry_for(map_points)
+_HALF_TURNS: Any = half_turn  # which works on arrays too
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Space:
         """Whether the tree holds the user's own values."""
         return self.metric.flat and self.period is None and self.scale is None
 
-    @property
+    @cached_property
     def tree_dimensions(self) -> int:
         return self.dimensions
 
@@ -41,10 +47,11 @@ class Space:
 
     def to_tree(self, points: Array, what: str) -> Floats:
         """Check (n, dimensions) points, and map them to (n, tree_dimensions) float64."""
-        check_coordinates(points, what, self.metric)
-        mapped = self._map(np.ascontiguousarray(points, np.float64))
-        if self.scale is not None and (far := ~(np.abs(mapped) <= LARGEST_COORDINATE)).any():
-            row, column = map(int, np.argwhere(far)[0])
+        given = np.ascontiguousarray(points, np.float64)
+        mapped = np.empty((len(given), self.tree_dimensions))
+        if not _MAP_POINTS.call(self._mapping, given, mapped):
+            check_coordinates(points, what, self.metric)
+            row, column = map(int, np.argwhere(~(np.abs(mapped) <= LARGEST_COORDINATE))[0])
             raise PointError(what, row, f", column {column} is over {LARGEST_COORDINATE:g} once it is scaled")
         return mapped
 
@@ -61,15 +68,22 @@ class Space:
         """For each point as it was given, whether it lies between two corners."""
         return np.all((originals >= low) & (originals <= high), axis=1)
 
-    def _map(self, points: Floats) -> Floats:
+    @cached_property
+    def _mapping(self) -> Mapping:
         if self.period is not None:
-            period = np.array(self.period)
-            wrapped = np.mod(points, period, out=points.copy(), where=period < np.inf)
-            return np.where(wrapped == period, 0.0, wrapped)  # as -1e-20 rounds up to the period
-        if self.centre is not None:
-            with np.errstate(over="ignore"):
-                return (points - np.array(self.centre)) / np.array(self.width)
-        return points
+            return self._mapping_by(Way.WRAP, self.period)
+        return self._mapping_by(Way.SCALE, self.centre or 0, self.width or 1)
+
+    def _mapping_by(self, way: Way, first: Any = 0, second: Any = 1, up: int = 0) -> Mapping:
+        terms = np.empty((3, self.dimensions))
+        terms[0], terms[1], terms[2] = first, second, largest_coordinates(self.metric, self.dimensions)
+        return Mapping(way.value, terms, up)
+
+    def _map(self, points: Floats) -> Floats:
+        """Without any check."""
+        mapped = np.empty((len(points), self.tree_dimensions))
+        _MAP_POINTS.call(self._mapping, np.ascontiguousarray(points, np.float64), mapped)
+        return mapped
 
 
 class _DirectionSpace(Space):
@@ -78,15 +92,15 @@ class _DirectionSpace(Space):
     def cover(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         return np.where(low >= 0, 0.0, -1.0), np.where(high <= 0, 0.0, 1.0)
 
-    def _map(self, points: Floats) -> Floats:
-        points = points / np.abs(points).max(axis=1, keepdims=True)  # so that no square overflows
-        return points / np.sqrt(np.square(points).sum(axis=1, keepdims=True))
+    @cached_property
+    def _mapping(self) -> Mapping:
+        return self._mapping_by(Way.DIRECTION)
 
 
 class _SphereSpace(Space):
     """Two angles become a unit vector in three dimensions."""
 
-    @property
+    @cached_property
     def tree_dimensions(self) -> int:
         return 3
 
@@ -98,12 +112,17 @@ class _SphereSpace(Space):
         turns = [angle for angle in range(-180, 541, 90) if whole or start < angle < end] + [start, end]
         south, north = low[self._sphere.up], high[self._sphere.up]
         ups = np.clip([south, north, np.clip(0, south, north)], -90, 90)
-        extremes = _unit_vectors(np.repeat(ups, len(turns)), np.tile(turns, len(ups)))
+        corners = np.empty((len(ups) * len(turns), 2))
+        corners[:, self._sphere.up], corners[:, self._sphere.around] = (
+            np.repeat(ups, len(turns)),
+            np.tile(turns, len(ups)),
+        )
+        extremes = self._map(corners)
         return extremes.min(axis=0) - ROUNDING, extremes.max(axis=0) + ROUNDING
 
     def in_box(self, originals: Array, low: Floats, high: Floats) -> Array:
         up, (start, end, whole) = self._sphere.up, self._arc(low, high)
-        angles = _half_turns(originals[:, self._sphere.around].astype(np.float64))
+        angles = _HALF_TURNS(originals[:, self._sphere.around].astype(np.float64))
         after, before = angles >= start, angles <= end
         on_arc = after & before if start <= end else after | before
         return (whole | on_arc) & (originals[:, up] >= low[up]) & (originals[:, up] <= high[up])
@@ -118,11 +137,12 @@ class _SphereSpace(Space):
         around, seam = self._sphere.around, self._sphere.seam
         west = low[around] if math.isfinite(low[around]) else seam
         east = high[around] if math.isfinite(high[around]) else seam + 360
-        start, end = _half_turns(np.array([west, east], np.float64))
+        start, end = _HALF_TURNS(np.array([west, east], np.float64))
         return start, end, bool(east - west >= 360)
 
-    def _map(self, points: Floats) -> Floats:
-        return _unit_vectors(points[:, self._sphere.up], points[:, self._sphere.around])
+    @cached_property
+    def _mapping(self) -> Mapping:
+        return self._mapping_by(Way.SPHERE, up=self._sphere.up)
 
 
 def space_for(
@@ -136,14 +156,3 @@ def space_for(
     if metric.flat:
         return Space(metric, dimensions, period, scale, centre, width)
     return _SphereSpace(metric, dimensions) if metric.sphere else _DirectionSpace(metric, dimensions)
-
-
-def _half_turns(degrees: Floats) -> Floats:
-    """Into [-180, 180), without rounding, so that 180 and -180 are one place."""
-    return degrees - 360.0 * (degrees >= 180) + 360.0 * (degrees < -180)
-
-
-def _unit_vectors(up: Floats, around: Floats) -> Floats:
-    latitude, longitude = np.radians(up), np.radians(_half_turns(around))
-    radius = np.cos(latitude) * (np.abs(up) != 90)  # a pole is one place at every longitude
-    return np.stack([radius * np.cos(longitude), radius * np.sin(longitude), np.sin(latitude)], axis=1)

@@ -3,7 +3,7 @@
 import mmap
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,13 +11,33 @@ from pathlib import Path
 import numpy as np
 
 from kdstore.base.arrays import Array, Ints, all_between
-from kdstore.base.column import Column
+from kdstore.base.column import DTYPES, Column
 from kdstore.base.threads import for_spans
 from kdstore.errors import DamagedIndexError
-from kdstore.kernels.cells import gather_text, measure_text, records_to_rows
+from kdstore.kernels.cells import records_to_rows
+from kdstore.kernels.columns import (
+    BAD_CODE,
+    BAD_TEXT,
+    HAS_NULLS,
+    NO_ROOM,
+    find_records,
+    gather_codes,
+    gather_numbers,
+    gather_texts,
+)
+from kdstore.kernels.jit import entry_for
+from kdstore.kernels.memory import span_of
 from kdstore.kernels.pack import gather_points
-from kdstore.kernels.tree import Tree
-from kdstore.storage.layout import CLASSES, Header, column_group
+from kdstore.kernels.tree import handle_type
+from kdstore.storage.columns import describe_columns
+from kdstore.storage.layout import Header, column_group
+
+_FIRST_ROWS = 2**14
+_SPARE_BYTES = 256  # so that a few cells of text seldom need a second try
+_NO_SUCH_CLASS = "/labels names a class that does not exist"
+_RECORDS_TO_ROWS, _FIND_RECORDS = entry_for(records_to_rows), entry_for(find_records)
+_GATHER_CODES, _GATHER_TEXTS = entry_for(gather_codes), entry_for(gather_texts)
+_GATHER_NUMBERS = {kind: entry_for(gather_numbers, kind) for kind in DTYPES}
 
 
 class MappedFile:
@@ -42,26 +62,31 @@ class Store:
         self.header, self.arrays, self.file = header, arrays, file
         self.groups = {name: column_group(number) for number, name in enumerate(header.info.columns)}
         self._axes = {name: axis for axis, name in enumerate(header.info.coords)}
+        self.numbers = {name: number for number, name in enumerate(header.info.kinds)}  # in `columns`
+        self._source_rows = arrays.get("source_rows")
+        self._level_starts = np.array(header.shape.level_starts)
         for array in arrays.values():
             array.flags.writeable = False  # as a map is, so that both use the same compiled kernels
+        self.described, self._readers = describe_columns(header, arrays, self.groups)
+        self.handle = self._new_handle()
 
-    @property
-    def tree(self) -> Tree:
-        """As kernels take it, without a filter."""
+    def _new_handle(self) -> Array:
+        """The tree as kernels take it, without a filter's bitmaps. It is valid while this store lives."""
         arrays, shape = self.arrays, self.header.shape
-        return Tree(
-            arrays["points"].ravel(),
-            arrays["rows"],
-            arrays["nodes/boxes"].ravel(),
-            arrays["nodes/first_rows"].ravel(),
-            np.empty(0, np.uint16),
-            np.empty(0, np.uint8),
-            np.array(shape.level_starts),
-            shape.points,
-            self.header.space.tree_dimensions,
-            shape.leaf_size,
-            shape.height,
-        )
+        handle = np.zeros(1, handle_type(arrays["points"].dtype))
+        spans = {
+            "points": arrays["points"],
+            "records": arrays["rows"],
+            "boxes": arrays["nodes/boxes"],
+            "first_records": arrays["nodes/first_rows"],
+            "level_starts": self._level_starts,
+            "columns": self.described,
+        }
+        for name, array in spans.items():
+            handle[name] = span_of(array)
+        handle["size"], handle["dimensions"] = shape.points, self.header.space.tree_dimensions
+        handle["leaf_size"], handle["height"] = shape.leaf_size, shape.height
+        return handle
 
     def __reduce__(self) -> tuple[object, ...]:
         return Store, (self.header, self.arrays)
@@ -81,77 +106,82 @@ class Store:
                 self.file.map.madvise(mmap.MADV_RANDOM)
 
     def to_rows(self, records: Ints, threads: int | None = 1) -> Ints:
-        """Turn flat records into their rows, in place. A missing neighbour's becomes the row count."""
-        if "source_rows" in self.arrays:
-            convert = partial(records_to_rows, self.arrays["source_rows"], self.header.info.row_count, records)
-            for_spans(convert, len(records), threads, 2**14)
+        """Turn records into their rows, in place. A missing neighbour's becomes the row count."""
+        if self._source_rows is not None:
+            convert = partial(_RECORDS_TO_ROWS.call, self._source_rows, self.header.info.row_count, records.ravel())
+            for_spans(convert, records.size, threads, _FIRST_ROWS)
         return records
 
-    def records_of(self, rows: Ints) -> tuple[Ints, Array | None]:
-        """Each row's record, and which rows have one (None where all do). The others get any record."""
-        info = self.header.info
-        if info.row_count == info.points:
-            if all_between(rows, 0, info.points - 1):
-                return rows, None
-            return np.minimum(rows, info.points - 1), rows < info.points
-        kept = self.arrays["source_rows"]
-        records = np.minimum(kept.searchsorted(rows), info.points - 1)
-        present = kept[records] == rows
-        return records, None if present.all() else present
+    def records_of(self, rows: Ints) -> Ints:
+        """Of flat rows. One that has no point gets a number that is no record, which the readers below take as null."""
+        if self._source_rows is None:
+            return rows
+        records = np.empty(len(rows), np.int64)
+        _FIND_RECORDS.call(self._source_rows, rows, records)
+        return records
+
+    def present(self, records: Ints) -> Array | None:
+        """Which of some numbers are records; None if all are."""
+        points = self.header.info.points
+        return None if all_between(records, 0, points - 1) else (records >= 0) & (records < points)
 
     def class_codes(self, records: Ints) -> Ints:
-        codes = self.arrays["labels"][records].astype(np.int64)
-        if not all_between(codes, -1, self.header.info.class_count - 1):
-            raise self.damaged("/labels names a class that does not exist")
+        """-1 for a record without a label."""
+        codes = np.empty(len(records), np.int64)
+        if _GATHER_CODES.call(self.described, len(self._axes), records, codes) & BAD_CODE:
+            raise self.damaged(_NO_SUCH_CLASS)
         return codes
 
     def classes(self, codes: Ints) -> Column:
-        return self._gather(CLASSES, codes, None if all_between(codes, 0, 2**63) else codes >= 0)
+        return self.gather(len(self.numbers), codes)
 
     def coordinates(self, records: Ints) -> Array:
-        """(n, dimensions) as they were given."""
+        """(n, dimensions) as they were given, with any point for a number that is no record."""
         arrays = self.arrays
         if "originals" in arrays:
-            return arrays["originals"][records].astype(np.float64, copy=False)
-        found = np.empty((len(records), self.header.info.dimensions))
-        shift = self.header.shape.locator_shift
-        if not gather_points(arrays["points"], arrays["rows"], arrays["locator"], shift, np.array(records), found):
+            return arrays["originals"].take(records, axis=0, mode="clip").astype(np.float64, copy=False)
+        found, shift = np.empty((len(records), len(self._axes))), self.header.shape.locator_shift
+        gather = entry_for(gather_points, arrays["points"].dtype)
+        if not gather.call(arrays["points"], arrays["rows"], arrays["locator"], shift, records, found):
             raise self.damaged("/locator and /rows disagree")
         return found
 
-    def columns(self, names: list[str], records: Ints, present: Array | None = None) -> dict[str, Column]:
-        """Coordinates, the label or stored columns; null where not `present`."""
-        info, axes, found = self.header.info, self._axes, {}
-        points = None if axes.keys().isdisjoint(names) else self.coordinates(records)
+    def columns(self, names: Iterable[str], records: Ints) -> dict[str, Column]:
+        """Coordinates, the label or stored columns."""
+        found, points, present = {}, None, None
         for name in names:
-            if points is not None and name in axes:
-                found[name] = Column("float", np.ascontiguousarray(points[:, axes[name]]), None, present)
-            elif name == info.label:
-                codes = self.class_codes(records)
-                found[name] = self.classes(codes if present is None else np.where(present, codes, -1))
-            else:
-                found[name] = self._gather(self.groups[name], records, present)
+            if name not in self._axes:
+                found[name] = self.gather(self.numbers[name], records)
+                continue
+            if points is None:
+                points, present = self.coordinates(records), self.present(records)
+            found[name] = Column("float", np.ascontiguousarray(points[:, self._axes[name]]), None, present)
         return found
 
-    def _gather(self, group: str, places: Ints, valid: Array | None) -> Column:
-        cells, values = self.header.cells[group], self.arrays[f"{group}/values"]
-        if not cells.length:  # the classes of a shard in which no row has a label
-            if cells.kind == "text":
-                return Column("text", np.empty(0, np.uint8), np.zeros(len(places) + 1, np.int64), valid)
-            return Column(cells.kind, np.zeros(len(places), values.dtype), None, valid)
-        if cells.nullable:
-            filled = self.arrays[f"{group}/valid"][places] != 0
-            valid = filled if valid is None else valid & filled
-        if cells.kind != "text":
-            return Column(cells.kind, values[places], None, valid)
-        places = places.copy() if valid is None else np.where(valid, places, -1)
-        starts, offsets = np.empty(len(places), np.int64), np.empty(len(places) + 1, np.int64)
-        if not measure_text(self.arrays[f"{group}/offsets"], len(values), places, starts, offsets):
+    def gather(self, number: int, records: Ints) -> Column:
+        group, kind, nullable, typical_bytes = self._readers[number]
+        count, offsets = len(records), None
+        valid = np.empty(count, bool)
+        if kind != "text":
+            values = np.empty(count, DTYPES[kind])
+            met = _GATHER_NUMBERS[kind].call(self.described, number, records, values, valid)
+        else:
+            values, offsets = np.empty(count * typical_bytes + _SPARE_BYTES, np.uint8), np.empty(count + 1, np.int64)
+            met = _GATHER_TEXTS.call(self.described, number, records, values, offsets, valid)
+            if met & NO_ROOM and not met & (BAD_CODE | BAD_TEXT):
+                values = np.empty(offsets[-1], np.uint8)
+                met = _GATHER_TEXTS.call(self.described, number, records, values, offsets, valid)
+            values = values[: offsets[-1]]
+        if met & ~HAS_NULLS:
+            self._check(met, group, values)
+        return Column(kind, values, offsets, valid if nullable or met & HAS_NULLS else None)
+
+    def _check(self, met: int, group: str, text: Array) -> None:
+        if met & BAD_CODE:
+            raise self.damaged(_NO_SUCH_CLASS)
+        if met & (BAD_TEXT | NO_ROOM):
             raise self.damaged(f"/{group}/offsets is out of order")
-        column = Column("text", np.empty(offsets[-1], np.uint8), offsets, valid)
-        if not gather_text(values, starts, offsets, column.values):
-            try:
-                column.to_arrow().validate(full=True)
-            except ValueError:
-                raise self.damaged(f"/{group}/values is not UTF-8") from None
-        return column
+        try:
+            str(text.data, "utf-8")
+        except UnicodeDecodeError:
+            raise self.damaged(f"/{group}/values is not UTF-8") from None

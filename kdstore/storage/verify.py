@@ -10,6 +10,7 @@ from kdstore.base.progress import Meter, Progress
 from kdstore.base.shape import FAN, ceil_div
 from kdstore.base.threads import for_each
 from kdstore.kernels.audit import OUTSIDE, audit_leaves, imbalance
+from kdstore.kernels.tree import NO_PROGRAM
 from kdstore.storage.boxes import enclose
 from kdstore.storage.disk import read_into
 from kdstore.storage.layout import CLASSES, new_checksum
@@ -57,16 +58,16 @@ def check_structure(store: Store, progress: Progress | None = None) -> None:
 
 
 def _check_leaves(store: Store, meter: Meter) -> None:
-    tree, shape, sums = store.tree, store.header.shape, []
+    shape, sums = store.header.shape, []
     locator = store.arrays.get("locator", np.frombuffer(b"", np.uint16))
 
     def check(leaves: tuple[int, int]) -> None:
-        problem, leaf = audit_leaves(tree, *leaves)
+        problem, leaf = audit_leaves(store.handle, NO_PROGRAM, *leaves)
         if problem:
             what = "a point lies outside its box" if problem == OUTSIDE else "/rows and /nodes/first_rows disagree"
             raise store.damaged(f"in leaf {leaf}, {what}")
         start, stop = (min(leaf * shape.leaf_size, shape.points) for leaf in leaves)
-        sums.append(imbalance(tree.records, locator, shape.locator_shift, start, stop))
+        sums.append(imbalance(store.arrays["rows"], locator, shape.locator_shift, start, stop))
         meter.advance(stop - start)
 
     for_each(check, spans(shape.leaves, ceil_div(16 * CHUNK, shape.leaf_size)), None)

@@ -11,8 +11,9 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from kdstore.base.arrays import Array, offsets_of
 from kdstore.base.column import DTYPES, Column, Kind
 from kdstore.errors import UsageError
-from kdstore.interface.filters import Between, Condition, between
+from kdstore.interface.filters import AnyOf, Between, Condition, Either, any_of, between, other_than
 from kdstore.interface.info import IndexInfo
+from kdstore.interface.periods import Period
 from kdstore.interface.results import Hits
 from kdstore.interface.search import Search, checked_search
 from kdstore.v1 import kdstore_pb2 as pb
@@ -23,6 +24,7 @@ _WIRE_DTYPES = {
     FieldDescriptor.TYPE_FIXED32: "<u4",
     FieldDescriptor.TYPE_BOOL: "?",
 }
+_OF_A_LIST = frozenset(("values", "or_null"))
 _PLAIN_INFO = ("version", "points", "row_count", "dtype", "metric", "p", "split", "leaf_size", "class_count", "named")
 
 
@@ -147,21 +149,38 @@ def _search_fields(request: Descriptor) -> dict[str, FieldDescriptor]:
     return {field.name: field for field in request.fields if field.name in Search._fields}
 
 
-def _condition_message(condition: Condition) -> pb.Condition:
-    name, allowed = condition
-    if isinstance(allowed, Between):
-        return pb.Condition(column=name, between=pb.Range(low=str(allowed.low), high=str(allowed.high)))
+def _condition_message(condition: Condition | Either) -> pb.Condition:
+    """A new kind of condition leaves `column` empty, so that an older server refuses it and does not misread it."""
+    if isinstance(condition, Either):
+        return pb.Condition(any_of=[pb.AllOf(where=map(_condition_message, each)) for each in condition.alternatives])
+    name, allowed, negated = condition
+    if negated:
+        return pb.Condition(other_than=_condition_message(Condition(name, allowed)))
+    if isinstance(allowed, Between | Period):
+        low, high = allowed.spelled() if isinstance(allowed, Period) else (str(allowed.low), str(allowed.high))
+        return pb.Condition(column=name, between=pb.Range(low=low, high=high))
     values = [str(value) for value in allowed if value is not None]
     return pb.Condition(column=name, values=values, or_null=None in allowed)
 
 
-def _get_condition(message: pb.Condition) -> tuple[str, Any]:
-    """A (column, test) pair for `where`."""
-    if not message.HasField("between"):
-        return message.column, [*message.values, None] if message.or_null else list(message.values)
-    if message.values or message.or_null:
-        raise UsageError("a condition takes either `between`, or `values` and `or_null`")
-    return message.column, between(message.between.low or None, message.between.high or None)
+def _get_condition(message: pb.Condition) -> Any:
+    """One part of a `where`."""
+    given = {field.name: value for field, value in message.ListFields()}
+    column = given.pop("column", None)
+    if given.keys() <= _OF_A_LIST:
+        return column or "", [*message.values, None] if "or_null" in given else message.values[:]
+    if len(given) > 1 or ("between" not in given and column):
+        raise UsageError(
+            "a condition takes a `column` with either `between`, or `values` and `or_null`; "
+            "or else only `other_than`, or only `any_of`"
+        )
+    if "any_of" in given:
+        return any_of(*([_get_condition(part) for part in each.where] for each in message.any_of))
+    if "between" in given:
+        return column or "", between(message.between.low or None, message.between.high or None)
+    if isinstance(inner := _get_condition(message.other_than), AnyOf):
+        raise UsageError("`other_than` takes a condition on one column, not `any_of`")
+    return inner[0], other_than(inner[1])
 
 
 def info_message(name: str, info: IndexInfo) -> pb.IndexInfo:

@@ -48,16 +48,26 @@ KIND_BOOL: Kind
 KIND_TEXT: Kind
 
 class Condition(_message.Message):
-    __slots__ = ("column", "values", "or_null", "between")
+    __slots__ = ("column", "values", "or_null", "between", "other_than", "any_of")
     COLUMN_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     OR_NULL_FIELD_NUMBER: _ClassVar[int]
     BETWEEN_FIELD_NUMBER: _ClassVar[int]
+    OTHER_THAN_FIELD_NUMBER: _ClassVar[int]
+    ANY_OF_FIELD_NUMBER: _ClassVar[int]
     column: str
     values: _containers.RepeatedScalarFieldContainer[str]
     or_null: bool
     between: Range
-    def __init__(self, column: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., or_null: _Optional[bool] = ..., between: _Optional[_Union[Range, _Mapping]] = ...) -> None: ...
+    other_than: Condition
+    any_of: _containers.RepeatedCompositeFieldContainer[AllOf]
+    def __init__(self, column: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., or_null: _Optional[bool] = ..., between: _Optional[_Union[Range, _Mapping]] = ..., other_than: _Optional[_Union[Condition, _Mapping]] = ..., any_of: _Optional[_Iterable[_Union[AllOf, _Mapping]]] = ...) -> None: ...
+
+class AllOf(_message.Message):
+    __slots__ = ("where",)
+    WHERE_FIELD_NUMBER: _ClassVar[int]
+    where: _containers.RepeatedCompositeFieldContainer[Condition]
+    def __init__(self, where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ...) -> None: ...
 
 class Range(_message.Message):
     __slots__ = ("low", "high")

@@ -1,1 +1,1 @@
-"""The gRPC server: a supervisor (`supervisor.py`) above workers (`worker.py`) that share one port."""
+"""The server: a supervisor (`supervisor.py`) above workers (`worker.py`) that share its ports."""

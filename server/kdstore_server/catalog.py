@@ -7,7 +7,9 @@ import gc
 import math
 import time
 import weakref
+from collections.abc import Hashable
 from pathlib import Path
+from typing import Any
 
 from grpc import StatusCode
 
@@ -16,7 +18,6 @@ from kdstore.errors import KdstoreError, UnavailableError, UsageError, VersionEr
 from kdstore.search.local import LocalIndex
 from kdstore_server.failures import Refusal
 from kdstore_server.logs import log
-from kdstore_server.one_point import OnePoint
 from kdstore_server.settings import Settings
 
 _RETRY_SECONDS = 5.0  # for a failure that the watched file does not show, such as a missing shard
@@ -32,7 +33,7 @@ class Version:
         self.name, self.index, self.info, self.on_cluster = name, index, index.info, on_cluster
         self.replaced, self.checked_at = False, -math.inf
         self.quick = False  # whether the last small search was short enough for the event loop
-        self.one_point = OnePoint(index)
+        self.kept_options: dict[Hashable, Any] = {}  # of recent small requests, checked
         weakref.finalize(self, index.close)
 
     def check(self) -> None:
@@ -128,6 +129,10 @@ class Catalog:
         if name:
             raise Refusal(UsageError(f"there is no index {name!r:.80}; {known}"), StatusCode.NOT_FOUND)
         raise UsageError(f"name an index, in the field `index` or as grpc://HOST:PORT/NAME; {known}")
+
+    def is_whole(self) -> bool:
+        """Whether every index can answer now."""
+        return all((now := served.current) and not now.index.changed() for served in self.served.values())
 
     def versions(self) -> dict[str, str]:
         """Of the indexes that can answer now."""

@@ -21,9 +21,9 @@ def listen_errors(host: str, port: int, option: str) -> Iterator[None]:
 
 
 @contextmanager
-def claimed(host: str, port: int) -> Iterator[int]:
+def claimed(host: str, port: int, option: str) -> Iterator[int]:
     """Yield the real port, and keep other servers off it, also while no worker listens."""
-    with listen_errors(host, port, "--listen"):
+    with listen_errors(host, port, option):
         port = probe_port(host, port)
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as claim:
         claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)

@@ -19,14 +19,22 @@ class Tls:
 
 
 @dataclass(frozen=True)
+class Http:
+    listen: tuple[str, int]
+    names: tuple[str, ...]  # that a Host header may give, besides the server's address
+    origins: tuple[str, ...]  # of the web pages that may call
+
+
+@dataclass(frozen=True)
 class Settings:
     indexes: dict[str, Path]
     listen: tuple[str, int]  # a numeric host
+    http: Http | None
     metrics: tuple[str, int] | None
     workers: int
     threads: int
     max_streams: int
-    grace: float
+    grace: int
     verify: bool
     log_format: str
     scheduler: str | None  # whose workers search the shard sets
@@ -34,12 +42,12 @@ class Settings:
     token: str | None = field(repr=False)
 
     def refuse_exposure(self) -> None:
-        host = self.listen[0]
-        if not protocol.is_loopback(host) and not (self.tls and (self.token or self.tls.client_ca)):
-            raise UsageError(
-                f"{host} can be reached from other machines; give --tls-cert and --tls-key with --token-file or "
-                "--client-ca, or --insecure to serve without them"
-            )
+        for host, _ in (self.listen, self.http.listen) if self.http else (self.listen,):
+            if not protocol.is_loopback(host) and not (self.tls and (self.token or self.tls.client_ca)):
+                raise UsageError(
+                    f"{host} can be reached from other machines; give --tls-cert and --tls-key with --token-file or "
+                    "--client-ca, or --insecure to serve without them"
+                )
         if self.metrics and not protocol.is_loopback(self.metrics[0]):
             raise UsageError("metrics are plain HTTP with no password; keep --metrics on loopback, or give --insecure")
 
@@ -61,6 +69,27 @@ def listening_address(address: str) -> tuple[str, int]:
     """[HOST:]PORT, on loopback where there is no host."""
     host, port = protocol.split_address(f"127.0.0.1:{address}" if address.isdigit() else address)
     return protocol.resolve(host), port
+
+
+def http_settings(address: str | None, names: Sequence[str], origins: Sequence[str]) -> Http | None:
+    if not address:
+        if names or origins:
+            raise UsageError("--http-host and --allow-origin apply to HTTP; give --http PORT too")
+        return None
+    for name in names:
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise UsageError(f"--http-host takes a name without a port, such as search.example.com, not {name!r:.80}")
+    listen = listening_address(address)
+    own = [*names, listen[0] if address.isdigit() else protocol.split_address(address)[0]]
+    return Http(listen, tuple(name.lower() for name in own), tuple(map(_origin, origins)))
+
+
+def _origin(text: str) -> str:
+    """As a browser sends it: in lower case, and without the scheme's usual port."""
+    origin = re.sub(r"^(http://.+):80$|^(https://.+):443$", r"\1\2", text.lower().removesuffix("/"))
+    if not re.fullmatch(r"\*|[a-z][a-z\d+.-]*://[\w.:\[\]-]+", origin, re.ASCII):
+        raise UsageError(f"--allow-origin takes an origin such as https://example.com, or *, not {text!r:.80}")
+    return origin
 
 
 def load_token(path: str | None) -> str | None:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from multiprocessing import Pipe
 from typing import Any
@@ -74,8 +74,11 @@ def serve(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
     workers: list[WorkerProcess] = []
-    with port.claimed(*settings.listen) as real_port:
-        settings = replace(settings, listen=(settings.listen[0], real_port))
+    with ExitStack() as ports:
+        settings, secure = _with_real_ports(settings, ports), "s" if settings.tls else ""
+        urls = f"grpc{secure}://{join_address(*settings.listen)}"
+        if settings.http:
+            urls += f" and http{secure}://{join_address(*settings.http.listen)}"
         notes = ", ".join(settings.indexes)
         if settings.metrics:
             with port.listen_errors(*settings.metrics, "--metrics"):
@@ -83,12 +86,19 @@ def serve(settings: Settings) -> None:
         try:
             workers += (WorkerProcess(settings, replacement=False) for _ in range(settings.workers))
             if _await_ready(workers, signals):
-                url = f"{'grpcs' if settings.tls else 'grpc'}://{join_address(*settings.listen)}"
-                log.info("ready on %s (%s)", url, notes)
+                log.info("ready on %s (%s)", urls, notes)
                 _keep_alive(workers, settings, signals)
         finally:
             _stop(workers, settings.grace, signals)
     log.info("stopped")
+
+
+def _with_real_ports(settings: Settings, ports: ExitStack) -> Settings:
+    def claim(address: tuple[str, int], option: str) -> tuple[str, int]:
+        return address[0], ports.enter_context(port.claimed(*address, option))
+
+    listen, http = claim(settings.listen, "--listen"), settings.http
+    return replace(settings, listen=listen, http=http and replace(http, listen=claim(http.listen, "--http")))
 
 
 def _await_ready(workers: list[WorkerProcess], signals: list[int]) -> bool:

@@ -18,9 +18,9 @@ from grpc_health.v1 import health, health_pb2
 from kdstore.errors import KdstoreError
 from kdstore.v1 import protocol
 from kdstore_server import logs
+from kdstore_server.answering.runner import Runner
 from kdstore_server.catalog import Catalog, Served
 from kdstore_server.grpc.listener import new_server
-from kdstore_server.grpc.service import Service
 from kdstore_server.metrics import Metrics
 from kdstore_server.settings import Settings
 
@@ -32,7 +32,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._catalog = settings, Catalog(settings)
         self._metrics = Metrics() if settings.metrics else None
-        self._service = Service(self._catalog, settings, self._metrics)
+        self._runner = Runner(settings, self._metrics)
 
     def load(self, replacement: bool) -> None:
         """A bad file stops a new server, but must not stop a replacement from serving the other indexes."""
@@ -45,25 +45,34 @@ class Worker:
 
     def metrics(self) -> list[Any]:
         versions = self._catalog.versions().items()
-        return self._metrics.collect(versions, self._service.streams.used) if self._metrics else []
+        return self._metrics.collect(versions, self._runner.streams.used) if self._metrics else []
 
     async def serve(self, ready: Callable[[], None]) -> None:
         stopping = asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
         checks = health.aio.HealthServicer()
-        server = new_server(self._settings, self._service, checks, self._metrics)
+        server = new_server(self._settings, self._catalog, self._runner, checks)
         await self._report(checks)
         await server.start()
+        http = None
+        if self._settings.http:
+            from kdstore_server.http.listener import HttpServer
+
+            http = HttpServer(self._settings, self._catalog, self._runner)
+            await http.start()
         ready()
         followers = [asyncio.create_task(self._follow(each, checks)) for each in self._catalog.served.values()]
         await stopping.wait()
         for follower in followers:
             follower.cancel()
+        http_drained = asyncio.create_task(http.stop()) if http else None
         await checks.enter_graceful_shutdown()
         drained = asyncio.create_task(server.stop(self._settings.grace))
         while not (await asyncio.wait([drained], timeout=_IDLE_SECONDS))[0]:
-            if self._service.idle_for(_IDLE_SECONDS):
+            if self._runner.idle_for(_IDLE_SECONDS):
                 await server.stop(None)
+        if http_drained:
+            await http_drained
 
     async def _follow(self, served: Served, checks: Any) -> None:
         while True:

@@ -14,9 +14,10 @@ def sweeps(monkeypatch):
     """The k of each sweep that has run."""
     seen, real = [], tree.run_sweep
 
-    def watched(tree, extent, queries, answers, threads):
-        seen.append(answers.k)
-        return real(tree, extent, queries, answers, threads)
+    def watched(*arguments):
+        *_, records, _ = arguments
+        seen.append(records.shape[1])
+        return real(*arguments)
 
     monkeypatch.setattr(tree, "run_sweep", watched)
     return seen

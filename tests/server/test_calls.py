@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import kdstore
 from kdstore.v1 import kdstore_pb2 as pb
-from kdstore_server.answering.job import KINDS
+from kdstore_server.answering.request import KINDS
 from wire import brute, distances_to, failure
 
 POINT = [0.5, 0.4, 0.3]

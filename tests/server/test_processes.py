@@ -76,8 +76,8 @@ def test_a_taken_port_is_a_clear_error(server, site):
 
 
 def test_a_port_stays_claimed_while_no_worker_listens():
-    with port.claimed("127.0.0.1", 0) as number:
-        with pytest.raises(KdstoreError, match="in use"), port.claimed("127.0.0.1", number):
+    with port.claimed("127.0.0.1", 0, "--listen") as number:
+        with pytest.raises(KdstoreError, match="in use"), port.claimed("127.0.0.1", number, "--listen"):
             pass
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(("127.0.0.1", number))
@@ -85,7 +85,7 @@ def test_a_port_stays_claimed_while_no_worker_listens():
 
 def test_a_client_waits_for_a_server_that_is_starting(server):
     with ExitStack() as cleanup, ThreadPoolExecutor() as pool:
-        number = cleanup.enter_context(port.claimed("127.0.0.1", 0))
+        number = cleanup.enter_context(port.claimed("127.0.0.1", 0, "--listen"))
         connecting = pool.submit(connect, f"127.0.0.1:{number}/small")
         assert not wait([connecting], timeout=3.5).done
         cleanup.enter_context(breaking_relay(server.address, [], number))

@@ -8,7 +8,7 @@ from kdstore.interface.results import Hits, Piece
 from kdstore.interface.search import Search, checked_search
 from kdstore.v1 import codec, pieces
 from kdstore.v1 import kdstore_pb2 as pb
-from kdstore_server.answering.job import KINDS
+from kdstore_server.answering.request import KINDS
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -29,7 +29,7 @@ def test_every_option_of_a_search_survives_the_wire():
         own = {name: getattr(asked, name) for name in Search._fields if name in request_type.DESCRIPTOR.fields_by_name}
         assert codec.get_search(request_type.FromString(sent.SerializeToString()), info) == Search(**own)
         carried |= own.keys()
-    assert carried == set(Search._fields) - {"threads"}
+    assert carried == set(Search._fields) - {"threads", "brief"}
 
 
 @pytest.mark.parametrize("count", [0, 1, 15, 16, 2047, 2048, 300_000])

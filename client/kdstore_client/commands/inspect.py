@@ -1,9 +1,7 @@
 """kdstore info and kdstore verify."""
 
 import json
-import math
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,8 +16,6 @@ from kdstore_client.terminal import progress_bar
 
 if TYPE_CHECKING:
     from kdstore.interface.index import Index
-
-MAX_LISTED_CLASSES = 10_000
 
 
 @click.command()
@@ -38,8 +34,10 @@ def info(target: Target, form: str, output: str | None, tree: int | None) -> Non
     if tree is not None and target.is_remote:
         raise UsageError("a server does not show its tree; give the index's path")
     form = "json" if output and output.endswith(".json") else form
+    from kdstore.output.facts import facts_of
+
     with target.open() as index, Output.chosen(output, form).open() as stream:
-        facts = _facts(index)
+        facts = facts_of(index)
         if form == "json":
             nodes = {} if tree is None else {"tree": list(_nodes(index, tree))}
             stream.write(json.dumps(facts | nodes, indent=2).encode() + b"\n")
@@ -64,23 +62,6 @@ def verify(index: str) -> None:
     with progress_bar() as progress:
         kdstore.verify(index, progress=progress)
     click.echo(printable(f"{index} is sound"))
-
-
-def _facts(index: "Index") -> dict[str, Any]:
-    import numpy as np
-
-    about, classes = index.info, []
-    if about.class_count:
-        classes = index.fetch_classes(np.arange(min(about.class_count, MAX_LISTED_CLASSES))).to_arrow().to_pylist()
-    facts = {"points": about.points, "dimensions": about.dimensions} | asdict(about) | {"classes": classes}
-    return {name: _spelled(value) for name, value in facts.items()}
-
-
-def _spelled(value: Any) -> Any:
-    """JSON has no infinity."""
-    if isinstance(value, list | tuple):
-        return [_spelled(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _summary(facts: dict[str, Any]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kdstore.errors import LimitError, UsageError
+from kdstore.errors import UsageError
 from kdstore_client.options.output import Output, output_options
 from kdstore_client.options.questions import Questions, question_options
 from kdstore_client.options.search import SearchOptions, knn_options
@@ -14,8 +14,6 @@ from kdstore_client.options.target import Target, target_options
 
 if TYPE_CHECKING:
     from kdstore.interface.index import Index
-
-MAX_CLASS_COLUMNS = 10_000
 
 
 @click.command()
@@ -49,10 +47,11 @@ def classify(
     questions.require()
     from kdstore.base.arrow import from_numpy
     from kdstore.output.rows import BATCH_HITS, beside_queries
+    from kdstore.output.titles import class_titles
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         keywords, wanted = search.keywords(index), min(k, len(index))
-        titles = _class_titles(index) if probabilities else []
+        titles = class_titles(index) if probabilities else []
         for batch in questions.batches(index.info, output, BATCH_HITS // max(wanted, len(titles))):
             vote = index.classify(batch.points, wanted, weights=weights, ties=ties, **keywords)
             voted = vote.codes >= 0
@@ -106,12 +105,3 @@ def regress(
 
     with target.open() as index:
         output.write(rows(index))
-
-
-def _class_titles(index: "Index") -> list[str]:
-    if index.info.class_count > MAX_CLASS_COLUMNS:
-        raise LimitError(
-            f"{index.info.class_count:,} classes are over the limit of {MAX_CLASS_COLUMNS:,} columns; "
-            "leave out --probabilities"
-        )
-    return [f"p_{label}" for label in index.classes.tolist()]

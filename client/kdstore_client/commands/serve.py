@@ -17,6 +17,9 @@ def _option(name: str, **options: Any) -> Callable[[Callable[..., Any]], Callabl
 @click.command()
 @click.argument("indexes", nargs=-1, required=True, metavar="[NAME=]INDEX...", envvar="KDSTORE_INDEXES")
 @_option("--listen", default="127.0.0.1:50051", metavar="[HOST:]PORT", help="Where to listen; port 0 picks a free one.")
+@_option("--http", metavar="[HOST:]PORT", help="Also serve HTTP here, with JSON replies.")
+@_option("--http-host", metavar="NAME", multiple=True, help="A name that HTTP callers without a token may use for it.")
+@_option("--allow-origin", metavar="ORIGIN", multiple=True, help="Let web pages from this origin call over HTTP.")
 @_option("--workers", default=1, type=click.IntRange(1, 1024), help="Processes that share the port.")
 @_option("--threads", type=click.IntRange(1, 1024), help="Search threads per worker; by default they share the cores.")
 @_option("--scheduler", metavar="ADDRESS", help="Search shard sets on this Dask scheduler's workers.")
@@ -31,13 +34,14 @@ def _option(name: str, **options: Any) -> Callable[[Callable[..., Any]], Callabl
 @_option("--grace", default=30, type=click.IntRange(0, 86_400), help="Seconds that calls get to finish on SIGTERM.")
 @_option("--no-verify", is_flag=True, help="Skip the checksums before serving a file.")
 def serve(indexes: tuple[str, ...], **options: Any) -> None:
-    """Serve indexes over gRPC.
+    """Serve indexes over gRPC, and over HTTP if asked.
 
     An index is named after its file unless NAME is given. Rebuild it at the same path, and the new one is swapped in.
 
     \b
     Examples:
       kdstore serve iris.h5
+      kdstore serve cities.h5 --http 8080
       kdstore serve places=cities.h5 iris.h5 --workers 4 --metrics 9090
       kdstore serve iris.h5 --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file token
     """
@@ -47,6 +51,7 @@ def serve(indexes: tuple[str, ...], **options: Any) -> None:
     chosen = settings.Settings(
         indexes=settings.named_indexes(indexes),
         listen=settings.listening_address(options["listen"]),
+        http=settings.http_settings(options["http"], options["http_host"], options["allow_origin"]),
         metrics=options["metrics"] and settings.listening_address(options["metrics"]),
         tls=settings.load_tls(options["tls_cert"], options["tls_key"], options["client_ca"]),
         token=settings.load_token(options["token_file"]),

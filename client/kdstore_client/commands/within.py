@@ -11,14 +11,7 @@ from kdstore.errors import UsageError
 from kdstore.spaces.metrics import UNIT_NAMES
 from kdstore_client.options.output import Output, output_options
 from kdstore_client.options.questions import Questions, question_options
-from kdstore_client.options.search import (
-    SearchOptions,
-    ball_options,
-    in_index_unit,
-    parse_distance,
-    parse_where,
-    where_option,
-)
+from kdstore_client.options.search import SearchOptions, ball_options, where_option
 from kdstore_client.options.shared import Numbers, columns_option, grouped
 from kdstore_client.options.target import Target, target_options
 
@@ -47,6 +40,8 @@ class Reach:
 
     def paired(self, questions: Questions, info: "IndexInfo", output: Output) -> Iterator[tuple["QueryBatch", Any]]:
         """Each batch of queries, with its radii."""
+        from kdstore.interface.spelling import in_index_unit, parse_distance
+
         single = None if self.radius is None else parse_distance(self.radius + (self.unit or ""), info)
         for batch in questions.batches(info, output, _BATCH_ROWS, self.radius_column):
             yield batch, in_index_unit(batch.radii, self.unit, info) if single is None else single
@@ -90,7 +85,8 @@ def radius(
     reach.check(questions)
     import numpy as np
 
-    from kdstore.output.rows import HIT_COLUMNS, ShownColumns, as_piece, hit_rows
+    from kdstore.output.rows import ShownColumns, as_piece, hit_rows
+    from kdstore.output.titles import HIT_COLUMNS
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index)
@@ -152,6 +148,7 @@ def box(
     import numpy as np
 
     from kdstore.base.arrow import from_numpy
+    from kdstore.interface.spelling import parse_where
     from kdstore.output.rows import ShownColumns, batch_rows
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from kdstore.base.limits import TIES, WEIGHTS
+from kdstore.errors import UsageError
 from kdstore.tables.options import ANGLE_UNITS, INPUT_FORMATS
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -35,11 +36,12 @@ class Numbers(click.ParamType):  # type: ignore[type-arg]
     name = "numbers"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[float, ...]:
-        text = value.strip("()[] ").replace("\u2212", "-")
+        from kdstore.interface.spelling import parse_numbers
+
         try:
-            return tuple(map(float, text.split("," if "," in text else None))) or (float(text),)
-        except ValueError:
-            self.fail(f"{value!r:.60} is not numbers with commas between them, such as 1.5,2", param, ctx)
+            return tuple(parse_numbers(value))
+        except UsageError as error:
+            self.fail(str(error), param, ctx)
 
 
 READ_OPTIONS = (

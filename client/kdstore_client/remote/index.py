@@ -3,10 +3,11 @@
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 from kdstore.errors import DataError, UsageError, VersionError
+from kdstore.interface.filters import repeatable
 from kdstore.interface.index import Index
 from kdstore.interface.info import IndexInfo
 from kdstore_client.remote.connection import Connection
@@ -23,7 +24,7 @@ def _on_one_version(method: _Method) -> _Method:
     @functools.wraps(method)
     def call(self: "RemoteIndex", *args: Any, **options: Any) -> Any:
         if options.get("where") is not None:
-            options["where"] = _repeatable(options["where"])
+            options["where"] = repeatable(options["where"])
         for restarts_left in range(_RESTARTS, -1, -1):
             latest = self._latest
             try:
@@ -41,17 +42,6 @@ def _on_one_version(method: _Method) -> _Method:
 
     call.__module__, call.__qualname__ = __name__, f"RemoteIndex.{method.__name__}"  # where pickle looks for it
     return cast(_Method, call)
-
-
-def _repeatable(where: Any) -> Any:
-    """A filter that a second attempt can read again."""
-    if isinstance(where, Mapping | Iterator | list | tuple):
-        try:
-            pairs = where.items() if isinstance(where, Mapping) else where
-            return [(column, list(test) if isinstance(test, Iterator) else test) for column, test in pairs]
-        except (TypeError, ValueError):
-            raise UsageError("where takes a mapping such as {'cc': 'NA'}") from None
-    return where
 
 
 class RemoteIndex(Snapshot):

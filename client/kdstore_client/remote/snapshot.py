@@ -1,6 +1,6 @@
 """One version of a remote index: each query becomes requests that name it, and replies become arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from kdstore.base.arrays import Array, Floats, Ints, offsets_of, spans
 from kdstore.base.column import Column
 from kdstore.errors import LimitError, VersionError
+from kdstore.interface.checks import Radii
 from kdstore.interface.index import Index
 from kdstore.interface.results import Piece, Vote
 from kdstore.interface.search import Search
@@ -65,18 +66,21 @@ class Snapshot(Index):
         fields = self._fields(pb.RegressRequest, search)
         return codec.joined(self._all("Regress", fields, coordinates=queries), "means", np.float64)
 
-    def answer_count(self, queries: Floats, radii: Floats, search: Search) -> Ints:
+    def answer_count(self, queries: Floats, radii: Radii, search: Search) -> Ints:
         fields = self._fields(pb.CountRequest, search)
-        return codec.joined(self._all("Count", fields, coordinates=queries, radii=radii), "counts", np.int64)
+        return codec.joined(
+            self._all("Count", fields, coordinates=queries, radii=np.atleast_1d(radii)), "counts", np.int64
+        )
 
-    def _fetch(self, rows: Ints, names: list[str]) -> dict[str, Column]:
+    def answer_take(self, rows: Ints, names: Sequence[str]) -> dict[str, Column]:
+        names = list(dict.fromkeys(names))
         replies = self._all("Take", {"columns": names}, rows=rows) if names else []
         return {name: codec.get_column([reply.columns[at] for reply in replies]) for at, name in enumerate(names)}
 
-    def answer_radius(self, queries: Floats, radii: Floats, search: Search, piece_hits: int) -> Iterator[Piece]:
+    def answer_radius(self, queries: Floats, radii: Radii, search: Search, piece_hits: int) -> Iterator[Piece]:
         fields = self._fields(pb.RadiusRequest, search, omit_labels=True)
         request = position = delivered = 0
-        for start, reply in self._replies("Radius", fields, coordinates=queries, radii=radii):
+        for start, reply in self._replies("Radius", fields, coordinates=queries, radii=np.atleast_1d(radii)):
             if _is_first(reply):
                 if start != request:  # else the same request is being answered again, after a break
                     request, delivered = start, 0

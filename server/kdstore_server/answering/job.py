@@ -1,73 +1,88 @@
 """One request, answered from one version, a step at a time."""
 
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from kdstore.interface.search import NotBriefError
+from kdstore_server.answering.answers import results_of
+from kdstore_server.answering.request import Request
+from kdstore_server.answering.slices import Results
+from kdstore_server.catalog import Version
 
-from kdstore.base.limits import DEFAULT_VOTERS
-from kdstore.errors import UsageError
-from kdstore.v1 import kdstore_pb2 as pb
-from kdstore.v1 import protocol
-from kdstore_server.answering import arguments
-from kdstore_server.answering.answers import Answer
-from kdstore_server.answering.packing import packed
-from kdstore_server.catalog import Catalog
-
-KINDS = ("Query", "Classify", "Regress", "Radius", "Count", "Box", "Neighbors", "Take", "Classes")
-_SMALL_SEARCH = 256  # queries x k
+BRIEF_REQUEST_BYTES = 2**14
+BRIEF_OPTION_BYTES = 2**11
+BRIEF_COLUMNS = 32
+_KEPT_OPTIONS = 256
 _QUICK_SECONDS = 0.002
 _FRESH_SECONDS = 0.0005
-_REQUESTS = {method: getattr(pb, f"{method}Request") for method in (*KINDS, "Describe", "Hold")}
 
 
-def parse(method: str, data: bytes) -> Any:
-    try:
-        return _REQUESTS[method].FromString(data)
-    except DecodeError:
-        raise UsageError(f"the message is not a valid {method}Request") from None
+class Job(ABC):
+    """A transport says how its request is read, and how its replies are written."""
 
+    done = False  # `write` sets it before it yields the last reply
+    queries = 0
+    _replies: Iterator[bytes | None] | None = None
 
-class Job:
-    done = False
-    queries = 1
+    def __init__(self, version: Version, request_bytes: int, threads: int) -> None:
+        self.version, self.threads, self._small = version, threads, request_bytes <= BRIEF_REQUEST_BYTES
 
-    def __init__(self, kind: str, request: Any, catalog: Catalog, threads: int, streaming: bool) -> None:
-        if request.id:
-            arguments.at_most(len(request.id.encode()), protocol.MAX_ID_BYTES, "the id's length in bytes")
-        self.version = version = catalog.find(request.index, request.version)
-        self._request = request
-        self._short_cut = version.one_point.way_for(kind, request)
-        self._small = self._short_cut is not None
-        if not self._small:
-            self._answer = Answer(version.index, request, threads, streaming)
-            self._replies = packed(getattr(self._answer, kind.lower()), kind, streaming)
-            self._small = (
-                kind in ("Query", "Classify", "Regress")
-                and len(request.coordinates) * (request.k or DEFAULT_VOTERS) <= _SMALL_SEARCH * version.info.dimensions
-                and not (request.where or getattr(request, "algorithm", 0) or len(getattr(request, "columns", ())) > 16)
-            )
-        # Handing a step to a thread can take longer than the step.
-        self.quick = self._small and version.quick
+    @abstractmethod
+    def read(self, brief: bool) -> Request:
+        """May be called a second time, with `brief` false."""
 
-    def step(self) -> bytes | None:
+    @abstractmethod
+    def read_options(self, brief: bool) -> Any:
+        """Check what is the same for every point that the request may ask about."""
+
+    @abstractmethod
+    def write(self, request: Request, results: Results) -> Iterator[bytes | None]:
+        """Yields None at a pause with nothing to send."""
+
+    def brief_options(self, key: Hashable, size: int) -> Any:
+        """Callers repeat their options with other points, so those are checked once. `key` is how they were sent."""
+        kept = self.version.kept_options
+        options = kept.get(key)
+        if options is None:
+            if size > BRIEF_OPTION_BYTES:
+                raise NotBriefError
+            options = self.read_options(brief=True)
+            if len(kept) >= _KEPT_OPTIONS:
+                del kept[next(iter(kept))]
+            kept[key] = options
+        return options
+
+    def at_once(self) -> bytes | None:
+        """The whole answer, if that takes less time than handing it to a thread. Only the event loop calls this."""
+        version = self.version
+        if not (self._small and version.quick):
+            return None
+        began = time.perf_counter()
+        try:
+            reply = self.step(brief=True)
+        except NotBriefError:
+            reply = None
+        version.quick = time.perf_counter() - began < _QUICK_SECONDS  # not so while pages come from a slow disk
+        if not self.done:
+            self._replies = reply = None
+        return reply
+
+    def step(self, brief: bool = False) -> bytes | None:
         """Work up to the next reply or pause."""
         version, began = self.version, time.perf_counter()
         # This check only spares the worker a truncated map, so a recent one will do; the next guards the answer.
         if began > version.checked_at + _FRESH_SECONDS:
             version.check()
         try:
-            if self._short_cut:
-                reply = self._short_cut(self._request)
-            else:
-                reply, self.queries = next(self._replies), self._answer.queries
+            if self._replies is None:
+                request = self.read(brief)
+                self.queries = {"Box": 1, "Take": 0, "Classes": 0}.get(request.kind, len(request.subjects))
+                self._replies = self.write(request, results_of(version.index, request))
+            reply = next(self._replies)
         finally:
             version.check()  # an overwrite also explains any error
-        if self._small:
-            version.quick = not version.on_cluster and time.perf_counter() - began < _QUICK_SECONDS
-        if reply is None:
-            return None
-        header = reply.header
-        header.id, header.version, header.replaced = self._request.id, version.info.version, version.replaced
-        self.done = header.last
-        return reply.SerializeToString()
+        if not brief and self._small and time.perf_counter() - began < _QUICK_SECONDS:
+            version.quick = not version.on_cluster
+        return reply

@@ -8,16 +8,17 @@ from grpc_reflection.v1alpha import reflection
 
 from kdstore.errors import KdstoreError
 from kdstore.v1 import protocol
+from kdstore_server.answering.runner import Runner
+from kdstore_server.catalog import Catalog
 from kdstore_server.grpc.auth import TokenCheck
 from kdstore_server.grpc.service import Service
-from kdstore_server.metrics import Metrics
 from kdstore_server.settings import Settings
 
 
-def new_server(settings: Settings, service: Service, checks: Any, metrics: Metrics | None) -> grpc.aio.Server:
+def new_server(settings: Settings, catalog: Catalog, runner: Runner, checks: Any) -> grpc.aio.Server:
     """Bound to its port, but not started. `checks` answers health checks."""
     server = grpc.aio.server(
-        interceptors=[TokenCheck(settings.token, metrics)] if settings.token else None,
+        interceptors=[TokenCheck(settings.token, runner)] if settings.token else None,
         options=[
             *protocol.KEEPALIVE,
             ("grpc.keepalive_permit_without_calls", 1),
@@ -28,7 +29,8 @@ def new_server(settings: Settings, service: Service, checks: Any, metrics: Metri
             ("grpc.server.max_pending_requests_hard_limit", 4 * settings.max_streams + 3000),
         ],
     )
-    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(protocol.SERVICE, service.handlers())])
+    handlers = Service(catalog, runner).handlers()
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(protocol.SERVICE, handlers)])
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection([protocol.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     address = protocol.join_address(*settings.listen)

@@ -1,7 +1,7 @@
 """Joining the parts of an answer into as few replies as any client can read."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from kdstore.errors import LimitError
 from kdstore.v1 import codec
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore.v1.protocol import MAX_REPLY_BYTES
-from kdstore_server.answering.slices import Parts
+from kdstore_server.grpc.replies import Part
 
 _FLUSH_SECONDS = 1.0  # a slow stream still shows that it is alive
 
@@ -19,10 +19,10 @@ def too_large(kind: str) -> LimitError:
     return LimitError(f"the reply would be over 4 MiB; call Stream{kind}, which cuts its replies")
 
 
-def packed(answer: Callable[[], Parts], kind: str, streaming: bool) -> Iterator[Any]:
+def packed(parts: Iterable[Part | None], kind: str, streaming: bool) -> Iterator[Any]:
     """The replies, the final one marked `last`. Yields None at a pause with nothing to send."""
     pending, size, flushed = None, 0, time.monotonic()
-    for part in answer():
+    for part in parts:
         if part is None:
             yield None
             continue

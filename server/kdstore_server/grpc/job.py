@@ -1,0 +1,62 @@
+"""A job that came as a message, and is answered with messages."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kdstore.base.arrays import Array
+from kdstore.interface.search import NotBriefError
+from kdstore.v1 import protocol
+from kdstore_server.answering.job import BRIEF_COLUMNS, Job
+from kdstore_server.answering.request import Request, at_most
+from kdstore_server.answering.slices import Results
+from kdstore_server.catalog import Catalog
+from kdstore_server.grpc.packing import packed, too_large
+from kdstore_server.grpc.replies import parts_of
+from kdstore_server.grpc.requests import Options, options_of, request_of, take_arrays
+
+_HIT_BYTES = 16
+
+
+class GrpcJob(Job):
+    _arrays: list[Array] | None = None
+    _options: Options
+
+    def __init__(self, kind: str, message: Any, size: int, catalog: Catalog, threads: int, streaming: bool) -> None:
+        self._kind, self._message, self._streaming, self.id = kind, message, streaming, message.id
+        if self.id:
+            at_most(len(self.id.encode()), protocol.MAX_ID_BYTES, "the id's length in bytes")
+        super().__init__(catalog.find(message.index, message.version), size, threads)
+
+    def read(self, brief: bool) -> Request:
+        kind, message = self._kind, self._message
+        if self._arrays is None:
+            self._arrays = take_arrays(kind, message)
+        if brief:
+            if self.id:
+                message.ClearField("id")
+            sent = message.SerializeToString()
+            self._options = self.brief_options((kind, sent), len(sent))
+        else:
+            self._options = self.read_options(brief)
+        request = request_of(kind, self._arrays, self._options, self.version.info)
+        surely_whole = kind == "Query" and not brief and not self._streaming and request.search.finds_k
+        if surely_whole and len(request.subjects) * request.search.k * _HIT_BYTES > protocol.MAX_REPLY_BYTES:
+            raise too_large(kind)
+        return request
+
+    def read_options(self, brief: bool) -> Options:
+        options = options_of(self._kind, self._message, self.version.info, self.threads, brief)
+        if brief and len(options.fetched) > BRIEF_COLUMNS:
+            raise NotBriefError
+        return options
+
+    def write(self, request: Request, results: Results) -> Iterator[bytes | None]:
+        version, kind = self.version, self._kind
+        for reply in packed(parts_of(version.index, kind, self._options, results), kind, self._streaming):
+            if reply is None:
+                yield None
+                continue
+            header = reply.header
+            header.id, header.version, header.replaced = self.id, version.info.version, version.replaced
+            self.done = header.last
+            yield reply.SerializeToString()

@@ -1,0 +1,98 @@
+"""Writing results into messages, each small enough to be sent."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kdstore.base.arrays import Ints
+from kdstore.errors import LimitError
+from kdstore.interface.index import Index
+from kdstore.interface.results import Piece, Vote
+from kdstore.v1 import codec, pieces
+from kdstore.v1 import kdstore_pb2 as pb
+from kdstore.v1.protocol import MAX_REPLY_BYTES
+from kdstore_server.answering.request import KINDS
+from kdstore_server.answering.slices import Results
+from kdstore_server.grpc.requests import Options
+
+_MESSAGES = {kind: getattr(pb, f"{kind}Response") for kind in KINDS}
+_FIRST_ENTRIES = 256  # text has no known size, so a small first part measures it
+_FETCH_ROWS = 2**14  # cells of text may be large, so few are read at a time
+
+
+class Part(NamedTuple):
+    reply: Any
+    size: int
+
+
+def parts_of(index: Index, kind: str, options: Options, results: Results) -> Iterator[Part | None]:
+    """Each result cut into replies within the limit. A pause stays None."""
+    for placed in results:
+        if placed is None:
+            yield None
+            continue
+        first, result = placed
+        count = pieces.entries(result) if type(result) is Piece else len(result.codes if kind == "Classify" else result)
+        start, length = 0, _FIRST_ENTRIES
+        while True:
+            stop, reply = min(start + length, count), _MESSAGES[kind]()
+            if type(result) is Piece:
+                _put_hits(
+                    reply, first, result if stop - start == count else pieces.cut(result, start, stop), index, options
+                )
+            else:
+                reply.header.first = first + start
+                _put_entries(reply, kind, result, slice(start, stop), index, options)
+            size = reply.ByteSize()
+            if size <= MAX_REPLY_BYTES:
+                yield Part(reply, size)
+                if stop == count:
+                    break
+            elif stop - start <= 1:
+                raise LimitError("one row's values do not fit in a reply of 4 MiB; ask for fewer columns")
+            most = _FETCH_ROWS if options.fetched or kind == "Classes" else count
+            length = min(max(int(0.95 * MAX_REPLY_BYTES * (stop - start) / max(size, 1)), 1), most)
+            start = stop if size <= MAX_REPLY_BYTES else start
+
+
+def _put_hits(reply: Any, first: int, piece: Piece, index: Index, options: Options) -> None:
+    if first or piece.first or piece.skipped:
+        reply.header.first, reply.header.skipped = first + piece.first, piece.skipped
+    hits, message = piece.hits, reply.hits
+    codec.fill(message, counts=hits.offsets[1:] - hits.offsets[:-1], rows=hits.rows, distances=hits.distances)
+    _put_cells(message, hits.rows, index, options)
+
+
+def _put_entries(reply: Any, kind: str, result: Any, at: slice, index: Index, options: Options) -> None:
+    if kind == "Classify":
+        _put_votes(reply.votes, result, at, options.with_shares)
+    elif kind == "Regress":
+        codec.fill(reply, means=result[at])
+    elif kind == "Count":
+        codec.fill(reply, counts=result[at])
+    elif kind == "Box":
+        _put_cells(codec.fill(reply.hits, rows=result[at]), result[at], index, options)
+    elif kind == "Take":
+        _put_cells(reply, result[at], index, options)
+    else:
+        codec.put_column(reply.classes, index.info.label or "", index.fetch_classes(result[at]))
+
+
+def _put_cells(message: Any, rows: Ints, index: Index, options: Options) -> None:
+    if options.fetched:
+        cells = index.answer_take(rows, options.fetched)
+        for name in options.columns:
+            codec.put_column(message.columns.add(), name, cells[name])
+        if options.label is not None:
+            codec.put_texts(message.labels, cells[options.label])
+
+
+def _put_votes(message: pb.Votes, vote: Vote, at: slice, with_shares: bool) -> None:
+    codec.fill(message, codes=vote.codes[at], probabilities=vote.probability[at])
+    whole = at.stop - at.start == len(vote.codes)
+    codec.put_texts(message.labels, vote.winners if whole else vote.winners.part(at.start, at.stop))
+    if with_shares:
+        offsets = vote.offsets[at.start : at.stop + 1]
+        own = slice(offsets[0], offsets[-1])
+        codec.fill(message, counts=np.diff(offsets), voted=vote.voted[own], shares=vote.shares[own])

@@ -1,0 +1,1 @@
+"""The HTTP transport: the routes, their options and their JSON, over `answering`."""

@@ -1,0 +1,110 @@
+"""The ASGI application: it finds a request's route, and carries it to `answering`."""
+
+import asyncio
+from typing import Any
+
+from grpc import StatusCode
+
+from kdstore.errors import UnavailableError, UsageError
+from kdstore.output.facts import facts_of
+from kdstore_server.answering.job import BRIEF_REQUEST_BYTES
+from kdstore_server.answering.runner import Runner
+from kdstore_server.catalog import Catalog
+from kdstore_server.failures import Refusal
+from kdstore_server.http import openapi
+from kdstore_server.http.door import METHODS, VERSION_HEADER, Door
+from kdstore_server.http.errors import HttpRefusal, document_of, status_of
+from kdstore_server.http.exchange import CallerGoneError, Exchange
+from kdstore_server.http.job import HttpJob
+from kdstore_server.http.records import as_json
+from kdstore_server.http.routes import ROUTES, Route
+from kdstore_server.http.sent import Sent
+
+_PAGES = {"/healthz": "Health", "/openapi.json": "OpenApi", "/v1": "ListIndexes"}
+_PATHS = f"/v1, /v1/INDEX, /v1/INDEX/ROUTE, /openapi.json and /healthz, where ROUTE is one of {', '.join(ROUTES)}"
+
+
+class App:
+    def __init__(self, catalog: Catalog, runner: Runner, door: Door) -> None:
+        self._catalog, self._runner, self._door = catalog, runner, door
+        self.stopping = False
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        began, method, headers = self._runner.begin(), scope["method"], dict(scope["headers"])
+        exchange, job = Exchange(receive, send, self._door.cross_origin(method, headers)), None
+        call, name, route = _destination(scope["path"])
+        try:
+            self._door.admit(scope, headers, needs_token=call != "Health" and method != "OPTIONS")
+            if route and method in ("GET", "POST", "HEAD"):
+                body = b""
+                if method == "POST":
+                    with self._runner.jobs.taken():
+                        body = await exchange.body(int(headers.get(b"content-length", 0)))
+                job = await self._answer(exchange, route, name, scope["query_string"], body)
+            else:
+                await exchange.reply(await self._page(exchange, call, name, method, bool(route)))
+        except CallerGoneError:
+            pass
+        except Exception as error:
+            await self._refuse(exchange, call, error)
+        else:
+            if call != "Health":
+                self._runner.answered(f"Http{call}", began, job)
+
+    async def _answer(self, exchange: Exchange, route: Route, name: str, query: bytes, body: bytes) -> HttpJob:
+        small = len(body) <= BRIEF_REQUEST_BYTES
+        sent = Sent(route, query, body) if small else await asyncio.to_thread(Sent, route, query, body)
+        version = self._catalog.find(name, str(sent.subjects.get("version", "")))
+        exchange.headers.append((VERSION_HEADER, version.info.version.encode()))
+        job = HttpJob(route, sent, version, self._runner.threads)
+        if reply := job.at_once():
+            await exchange.reply(reply)
+        else:
+            await exchange.while_connected(self._runner.run(job, lambda part: exchange.reply(part, last=job.done)))
+        return job
+
+    async def _page(self, exchange: Exchange, call: str, name: str, method: str, takes_post: bool) -> bytes:
+        """Every reply that is not a query's."""
+        if call == "Other":
+            raise Refusal(UsageError(f"there is nothing at this path; the server has {_PATHS}"), StatusCode.NOT_FOUND)
+        if method not in ("GET", "HEAD"):
+            exchange.headers.append((b"allow", METHODS if takes_post else METHODS.replace(b"POST, ", b"")))
+            if method != "OPTIONS":
+                raise HttpRefusal(405, UsageError(f"this path does not take {method:.20}"))
+            return b""
+        document: Any
+        if call == "Health":
+            if self.stopping or not self._catalog.is_whole():
+                raise Refusal(UnavailableError("the server is stopping" if self.stopping else "an index cannot answer"))
+            document = {"status": "serving"}
+        elif call == "OpenApi":
+            document = openapi.description(list(self._catalog.served))
+        elif call == "ListIndexes":
+            now = {name: served.current for name, served in self._catalog.served.items()}
+            document = [{"name": name} | (facts_of(one.index, False) if one else {}) for name, one in now.items()]
+        else:
+            version = self._catalog.find(name)
+            version.check()
+            document = {"name": name} | await asyncio.to_thread(facts_of, version.index)
+            version.check()
+        return as_json(document) + b"\n"
+
+    async def _refuse(self, exchange: Exchange, call: str, error: Exception) -> None:
+        failure = self._runner.failed(f"Http{call}", error)
+        if exchange.started:
+            return  # the connection closes inside the array, which no client can take for a whole answer
+        status = status_of(error, failure)
+        if status == 401:
+            exchange.headers.append((b"www-authenticate", b"Bearer"))
+        await exchange.reply(as_json(document_of(failure)) + b"\n", status)
+
+
+def _destination(path: str) -> tuple[str, str, Route | None]:
+    """The call's name in the metrics, the index's name, and the route if it is a query."""
+    parts = path.removesuffix("/").split("/")
+    if len(parts) in (3, 4) and parts[1] == "v1" and parts[2]:
+        if len(parts) == 3:
+            return "Describe", parts[2], None
+        if route := ROUTES.get(parts[3]):
+            return route.kind, parts[2], route
+    return _PAGES.get("/".join(parts), "Other"), "", None
