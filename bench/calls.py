@@ -4,6 +4,7 @@ A call asks for the 5 cities nearest to a point, in one country, with two column
 nghttp2-client). Redis is measured too if redis-server and redis-benchmark are installed.
 """
 
+import itertools
 import json
 import shutil
 import socket
@@ -41,17 +42,28 @@ def h2load(arguments: list[str], calls: int) -> None:
     assert f"{calls} 2xx" in report, report
 
 
-def http_load(urls: list[str], listing: Path) -> Load:
+def http_load(urls: list[str], listing: Path, connections: int = IN_FLIGHT) -> Load:
+    """Each connection goes through all the URLs."""
     listing.write_text("\n".join(urls))
-    return partial(h2load, ["--h1", "-c", str(IN_FLIGHT), "-i", str(listing)])
+    return partial(h2load, ["--h1", "-c", str(connections), "-m", str(IN_FLIGHT // connections), "-i", str(listing)])
 
 
-def grpc_load(address: str, method: str, message: Any, body: Path) -> Load:
+def grpc_load(address: str, method: str, message: Any, body: Path, connections: int) -> Load:
     """h2load sends one body, so these calls all ask about one point."""
     body.write_bytes(struct.pack(">BI", 0, message.ByteSize()) + message.SerializeToString())
     headers = ["-H", "content-type: application/grpc", "-H", "te: trailers"]
     return partial(
-        h2load, ["-c", "8", "-m", str(IN_FLIGHT // 8), "-d", str(body), *headers, f"http://{address}/{method}"]
+        h2load,
+        [
+            "-c",
+            str(connections),
+            "-m",
+            str(IN_FLIGHT // connections),
+            "-d",
+            str(body),
+            *headers,
+            f"http://{address}/{method}",
+        ],
     )
 
 
@@ -111,20 +123,22 @@ def contenders(stack: ExitStack, cities: Path, folder: Path) -> dict[str, tuple[
     message = pb.QueryRequest(coordinates=POINTS[0], k=K, where=where, columns=COLUMNS)
     options = f"k={K}&where=cc={COUNTRY}&columns={','.join(COLUMNS)}"
     own = [f"{server.http_url}/v1/cities/query?point={lat},{lon}&{options}" for lat, lon in POINTS]
-    unseen = [f"{url}&where=lat!={number}" for number, url in enumerate(own, 100)]  # more than the server keeps
+    serial = itertools.count(100)
+    unseen = [f"{url}&where=lat!={next(serial)}" for _ in range(25) for url in own]  # more than the server keeps
     theirs = [f"http://127.0.0.1:{port}/query?lat={lat}&lon={lon}&k={K}&cc={COUNTRY}" for lat, lon in POINTS]
     rows = server.stub.Query(message).hits.rows[:]
     assert all([hit["row"] for hit in fetched(urls[0])] == rows for urls in (own, unseen, theirs))
 
+    floor = partial(grpc_load, f"127.0.0.1:{int(echo.stdout.readline())}", "Echo/Unary", message, folder / "echo")
+    query = partial(grpc_load, server.address, f"{SERVICE}/Query", message, folder / "query")
     found = {
-        "bare grpcio echo": (
-            echo,
-            grpc_load(f"127.0.0.1:{int(echo.stdout.readline())}", "Echo/Unary", message, folder / "echo"),
-        ),
-        "kdstore over gRPC": (worker, grpc_load(server.address, f"{SERVICE}/Query", message, folder / "body")),
+        "bare grpcio echo, 8 connections": (echo, floor(8)),
+        "kdstore over gRPC, 8 connections": (worker, query(8)),
+        "bare grpcio echo, 1 connection": (echo, floor(1)),
+        "kdstore over gRPC, 1 connection": (worker, query(1)),
         "SciPy behind FastAPI": (wrapped, http_load(theirs, folder / "theirs")),
         "kdstore over HTTP": (worker, http_load(own, folder / "own")),
-        "the same with varied options": (worker, http_load(unseen, folder / "unseen")),
+        "kdstore over HTTP, a new filter each call, 1 connection": (worker, http_load(unseen, folder / "unseen", 1)),
     }
     if shutil.which("redis-server") and shutil.which("redis-benchmark"):
         found["Redis GEOSEARCH"] = redis(stack, cities)
@@ -135,6 +149,15 @@ def cost(process: psutil.Process, load: Load, calls: int) -> float:
     before = sum(process.cpu_times()[:2])
     load(calls)
     return (sum(process.cpu_times()[:2]) - before) / calls
+
+
+def row(name: str, seconds: dict[str, float]) -> list[str]:
+    own, ratio = seconds[name], ""
+    if "over gRPC" in name:
+        ratio = f"**{own / seconds[name.replace('kdstore over gRPC', 'bare grpcio echo')]:.2f}** times the echo's time"
+    elif "over HTTP" in name or "Redis" in name:
+        ratio = f"**{seconds['SciPy behind FastAPI'] / own:.1f}** times FastAPI's calls"
+    return [name, duration(own), ratio]
 
 
 @click.command(help=__doc__)
@@ -148,12 +171,8 @@ def main(calls: int, rounds: int) -> None:
             servers = contenders(stack, cities, Path(folder))
             costs = [[cost(*server, calls) for server in servers.values()] for _ in range(rounds)]
         seconds = dict(zip(servers, np.median(costs, axis=0), strict=True))
-        echo, wrapped = seconds["bare grpcio echo"], seconds["SciPy behind FastAPI"]
         print(machine())
-        print_table(
-            ["server", "processor time a call", "times the echo's", "calls, in times FastAPI's"],
-            ([name, duration(own), f"{own / echo:.2f}", f"{wrapped / own:.1f}"] for name, own in seconds.items()),
-        )
+        print_table(["server", "processor time a call", "ratio"], (row(name, seconds) for name in seconds))
 
 
 if __name__ == "__main__":

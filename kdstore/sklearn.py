@@ -163,7 +163,7 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         Args:
             X: The queries, of the shape (m, dimensions).
         """
-        winners = self._vote(X).codes
+        winners = self._vote(X)[0]
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -172,14 +172,16 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         Args:
             X: The queries, of the shape (m, dimensions).
         """
-        count = self._vote(X)
-        dense = np.zeros((len(count.codes), len(self.classes_)))
-        dense[np.repeat(np.arange(len(dense)), np.diff(count.offsets)), count.voted] = count.shares
+        winners, _, offsets, voted, shares = self._vote(X)
+        dense = np.zeros((len(winners), len(self.classes_)))
+        dense[np.repeat(np.arange(len(dense)), np.diff(offsets)), voted] = shares
         return dense
 
     def _vote(self, X: Any) -> voting.Count:
         distances, rows = self.kneighbors(X)
-        return voting.vote(distances, self._codes[rows], self._weights(), checks.choice("ties", self.ties, TIES))
+        return voting.vote(
+            distances, self._codes[rows.ravel()], self._weights(), checks.choice("ties", self.ties, TIES)
+        )
 
 
 class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):

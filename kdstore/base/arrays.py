@@ -11,6 +11,9 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
+# NumPy takes these as they are, and has to look up `np.int64` each time.
+INT64, FLOAT64, BOOL, BYTE = map(np.dtype, (np.int64, np.float64, np.bool_, np.uint8))
+
 ALIGNMENT = 64  # a cache line
 
 
@@ -33,8 +36,8 @@ def spans(count: int, size: int) -> Iterator[tuple[int, int]]:
 
 
 def all_between(values: Array, least: int, most: int) -> bool:
-    """For a handful of values, as in a one-point call, Python's min and max are five times as fast as NumPy's."""
+    """Of flat values. For a handful, as in a one-point call, Python's min and max are five times as fast as NumPy's."""
     if values.size > 32:
         return bool(least <= values.min() and values.max() <= most)
-    listed = values.ravel().tolist()
+    listed = values.tolist()
     return not listed or (least <= min(listed) and max(listed) <= most)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from kdstore.base.arrays import Array, Ints, offsets_of
 Kind = Literal["int", "float", "bool", "text"]
 DTYPES: dict[Kind, str] = {"int": "<i8", "float": "<f8", "bool": "|u1", "text": "|u1"}
 _FEW_CELLS = 256
+_OBJECT = np.dtype(object)
 
 
 @dataclass(slots=True)
@@ -26,9 +26,9 @@ class Column:
 
     def to_numpy(self) -> Array:
         """Text, and any column that may hold nulls, becomes an object array with None for null."""
-        if self.kind == "text":  # Arrow is quicker for each cell, and slower to start
-            few = len(self) <= _FEW_CELLS
-            return np.array(self.to_list(), object) if few else self.to_arrow().to_numpy(zero_copy_only=False)
+        if self.offsets is not None:  # Arrow is quicker for each cell, and slower to start
+            few = len(self.offsets) <= _FEW_CELLS
+            return np.array(self.to_list(), _OBJECT) if few else self.to_arrow().to_numpy(zero_copy_only=False)
         values = self.values.astype(bool) if self.kind == "bool" else self.values
         if self.valid is not None:
             values = values.astype(object)
@@ -40,8 +40,10 @@ class Column:
         if self.offsets is None:
             cells = (self.values.astype(bool) if self.kind == "bool" else self.values).tolist()
         else:
-            text, ends = self.values.tobytes(), self.offsets.tolist()
-            cells = [text[start:stop].decode() for start, stop in pairwise(ends)]
+            text, cells, start = self.values.tobytes(), [], 0
+            for stop in self.offsets.tolist()[1:]:
+                cells.append(text[start:stop].decode())
+                start = stop
         if self.valid is None or all(valid := self.valid.tolist()):
             return cells
         return [cell if is_valid else None for cell, is_valid in zip(cells, valid, strict=True)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints, all_between
+from kdstore.base.arrays import FLOAT64, INT64, Array, Floats, Ints, all_between
 from kdstore.base.limits import MAX_RESULTS
 from kdstore.errors import DataError, LimitError, UsageError
 from kdstore.interface.info import IndexInfo
@@ -16,7 +16,8 @@ from kdstore.interface.quantities import in_degrees, in_distance_unit
 from kdstore.spaces.metrics import METRICS, MINKOWSKI
 from kdstore.spaces.ranges import check_coordinates
 
-_SEQUENCES = (list, tuple)
+_SEQUENCES, _NUMBERS = (list, tuple), (float, int)
+_PLAIN = (np.ndarray, *_SEQUENCES)
 Radii = float | Floats  # one for all queries, or one for each
 
 
@@ -67,39 +68,46 @@ def result_size(count: int, fix: str) -> None:
 
 def numbers(values: Any, what: str) -> Array:
     """An array of real numbers, in whatever dtype and order it came."""
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+    if type(values) not in _PLAIN and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise DataError(f"{what} have masked values; fill or drop them")
     try:
         array = np.asarray(values)
+        if array.dtype.kind in "fiub":
+            return array
         if array.dtype.kind == "O":
-            array = array.astype(np.float64)
+            return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{what} must be numbers, in rows of equal length: {error}") from None
-    if array.dtype.kind not in "fiub":
-        raise DataError(f"{what} must be real numbers, not {array.dtype}")
-    return array
+    raise DataError(f"{what} must be real numbers, not {array.dtype}")
 
 
 def query_matrix(queries: Any, info: IndexInfo) -> Floats:
     """(m, dimensions) float64 in C order. One point may be given flat; named columns are matched by name."""
     width = len(info.coords)
-    if isinstance(queries, _SEQUENCES):
-        queries = numbers(queries, "queries")
-    elif type(queries) is not np.ndarray:
-        queries = numbers(in_degrees(by_name(queries, info), info.metric), "queries")
-    elif queries.dtype.kind != "f":
-        queries = numbers(by_name(queries, info), "queries")
+    if type(queries) is not np.ndarray or queries.dtype is not FLOAT64:
+        if isinstance(queries, _SEQUENCES):
+            queries = numbers(queries, "queries")
+        elif type(queries) is not np.ndarray or queries.dtype.kind != "f":
+            queries = numbers(in_degrees(by_name(queries, info), info.metric), "queries")
+    if queries.shape == (width,):
+        queries = queries[None]
+    elif queries.ndim != 2 or queries.shape[1] != width:
+        queries = _as_rows(queries, width)
+    return np.ascontiguousarray(queries, FLOAT64)
+
+
+def _as_rows(queries: Array, width: int) -> Array:
     if queries.ndim != 2:
         if queries.ndim > 2:
             raise DataError(f"queries must have the shape (count, {width}), not {queries.shape}")
         queries = queries.reshape(-1, width) if width == 1 or not queries.size else queries.reshape(1, -1)
     if queries.shape[1] != width:
         raise DataError(f"the queries have {queries.shape[1]} dimensions, but the index has {width}")
-    return np.ascontiguousarray(queries, np.float64)
+    return queries
 
 
 def radii(radius: Any, count: int, metric: str) -> Radii:
-    if isinstance(radius, float | int) and 0 <= radius < math.inf:
+    if isinstance(radius, _NUMBERS) and 0 <= radius < math.inf:
         return float(radius)
     values = np.ascontiguousarray(numbers(in_distance_unit(radius, metric), "radii"), np.float64)
     if values.ndim != 1 or len(values) not in (1, count):
@@ -133,4 +141,4 @@ def row_numbers(rows: Any, row_count: int) -> Ints:
         wrong = array[(array < 0) | (array >= row_count)][0]
         hint = "; that number marks a missing neighbour, so leave it out" if wrong == row_count else ""
         raise DataError(f"there is no row {wrong}: rows run from 0 to {row_count - 1}{hint}")
-    return array.astype(np.int64, copy=False)
+    return np.asarray(array, INT64)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from itertools import product
+from functools import lru_cache
+from itertools import product, repeat
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeGuard
 
@@ -26,6 +27,7 @@ _BOOLEAN_SPELLINGS: dict[str, list[Value]] = {
 _ONE_VALUE = (str, int, float, bytes)
 _AS_TEXT = (str, int, Real, np.bool_, date)
 _SURELY_FINITE = 1e308
+_SHORT_TEXT = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")  # which is in no UTF-8 text
 
 
@@ -118,7 +120,7 @@ def repeatable(where: Any) -> Any:
 def conditions(where: Where, info: IndexInfo, depth: int = 0) -> Conditions:
     """Check a filter. Values may be given as text, as on the command line."""
     if type(where) is dict or isinstance(where, Mapping):
-        return tuple([_condition(column, test, info) for column, test in where.items()])
+        return tuple(map(_condition, where.keys(), where.values(), repeat(info)))
     if depth > MAX_FILTER_DEPTH:
         raise LimitError(f"a filter may be nested {MAX_FILTER_DEPTH} deep at the most")
     if isinstance(where, AnyOf):
@@ -147,18 +149,27 @@ def _is_pair(part: Any) -> TypeGuard[tuple[str, Any]]:
 
 
 def _condition(column: str, test: Any, info: IndexInfo) -> Condition:
-    name, negated = column if column in info.kinds else info.resolve(column), False
+    name = column if column in info.kinds else info.resolve(column)
+    is_short = type(test) is int or (type(test) is str and len(test) <= _SHORT_TEXT)
+    is_single = info.dtype == "float32" and name in info.coords
+    return (_remembered if is_short else _checked)(name, test, info.kinds[name], is_single)
+
+
+def _checked(name: str, test: Any, kind: Kind, is_single: bool) -> Condition:
+    """`is_single` says that the column is stored as float32."""
+    negated = False
     while type(test) is OtherThan:
         test, negated = test.test, not negated
     try:
-        return tuple.__new__(Condition, (name, _allowed(name, test, info), negated))
+        return Condition(name, _allowed(test, kind, is_single), negated)
     except UsageError as error:
         raise UsageError(f"where on column {name!r}: {error}") from None
 
 
-def _allowed(name: str, test: Any, info: IndexInfo) -> tuple[Value, ...] | Between | Period:
-    kind = info.kinds[name]
-    is_single = kind == "float" and info.dtype == "float32" and name in info.coords
+_remembered = lru_cache(1024)(_checked)
+
+
+def _allowed(test: Any, kind: Kind, is_single: bool) -> tuple[Value, ...] | Between | Period:
     if type(test) is Period:
         if kind != "text":
             raise UsageError("it holds numbers, and the range is of dates or times")

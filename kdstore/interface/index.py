@@ -285,7 +285,10 @@ class Index(ABC):
             A mapping from each name to an array of the shape of `rows`, with `None` for an empty cell.
         """
         shape = rows.shape if type(rows) is np.ndarray else np.shape(rows)
-        return {name: column.to_numpy().reshape(shape) for name, column in self.fetch(rows, columns).items()}
+        taken = {}
+        for name, column in self.fetch(rows, columns).items():
+            taken[name] = column.to_numpy() if len(shape) == 1 else column.to_numpy().reshape(shape)
+        return taken
 
     def fetch(self, rows: ArrayLike, columns: Sequence[str] | str | None = None) -> dict[str, Column]:
         """`take` as flat columns, which makes no Python object per cell."""

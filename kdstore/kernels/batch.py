@@ -23,9 +23,9 @@ from kdstore.kernels.vector import prefetch
 AHEAD = 6  # turns between a prefetch and its use
 ENDLESS = 2**62  # as a traversal's patience
 OUT_OF_RANGE, NO_SUCH_RECORD = -1, -2  # a kernel's result for a bad query, and for a damaged index
-
-
 NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0)
+
+View = tuple[Array, Ints]  # a tree's handle, and the program of a filter that has no bitmaps in it
 
 
 class Order(NamedTuple):
@@ -125,14 +125,9 @@ def mark_missing(answers: Answers, tree: Tree, start: int, stop: int) -> None:
 
 @kernel
 def find_nearest(
-    handle: Array,
-    program: Ints,
-    norm: Norm,
-    points: Floats,
+    task: tuple[Norm, Floats, Wanted, Floats, Ints],
+    view: View,
     order: Order,
-    wanted: Wanted,
-    distances: Floats,
-    records: Ints,
     start: int,
     stop: int,
     patience: int,
@@ -142,6 +137,7 @@ def find_nearest(
 
     It gives up once it has scanned `patience` blocks, and its answers then mean nothing.
     """
+    (norm, points, wanted, distances, records), (handle, program) = task, view
     if not in_range(points[start:stop]):  # a bad query does no harm meanwhile, so each call checks its own share
         return OUT_OF_RANGE
     tree, answers = tree_at(handle, program), answers_in(distances, records, wanted.offsets)
@@ -170,21 +166,16 @@ def find_nearest(
 
 @kernel
 def count_within(
-    handle: Array,
-    program: Ints,
-    norm: Norm,
-    points: Floats,
+    task: tuple[Norm, Floats, Wanted, Ints, Ints, tuple[int, int]],
+    view: View,
     order: Order,
-    wanted: Wanted,
-    counts: Ints,
-    listed: Ints,
-    window: tuple[int, int],
     start: int,
     stop: int,
     patience: int,
     scratch: Scratch,
 ) -> int:
     """Count each turn's points, and return as `find_nearest` does. Only a box lists its points, and may be infinite."""
+    (norm, points, wanted, counts, listed, window), (handle, program) = task, view
     if not len(listed) and not in_range(points[start:stop]):
         return OUT_OF_RANGE
     tree, scanned = tree_at(handle, program), 0

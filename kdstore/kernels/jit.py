@@ -88,8 +88,8 @@ def entry_for(kernel: Any, *variant: Any) -> Entry:
 
 
 def _writable(kind: Any) -> Any:
-    if isinstance(kind, types.BaseNamedTuple):
-        return types.BaseTuple.from_types([_writable(member) for member in kind], kind.instance_class)
+    if isinstance(kind, types.BaseTuple):
+        return types.BaseTuple.from_types([_writable(member) for member in kind], getattr(kind, "instance_class", None))
     return types.Array(kind.dtype, kind.ndim, "C") if isinstance(kind, types.Array) else kind
 
 

@@ -47,15 +47,15 @@ def count_votes(
     voted: Ints,
     shares: Floats,
 ) -> int:
-    """`voted` and `shares` have room for every neighbour. Returns how much of them is used."""
-    first, k = 0, codes.shape[1]
+    """`codes` is flat. `voted` and `shares` have room for every neighbour. Returns how much of them is used."""
+    first, k = 0, distances.shape[1]
     offsets[0] = 0
-    for query in range(len(codes)):
+    for query in range(len(distances)):
         # A ballot is a code and then its neighbour's rank. They are sorted in the room that their count will take.
         row, nearest = voted[first : first + k], np.inf
         for rank in range(k):
-            row[at(rank)] = codes[at(query), at(rank)] << RANK_BITS | rank
-            if codes[at(query), at(rank)] >= 0:
+            row[at(rank)] = codes[at(query * k + rank)] << RANK_BITS | rank
+            if codes[at(query * k + rank)] >= 0:
                 nearest = min(nearest, distances[at(query), at(rank)])
         sort_ballots(row)
         end, total, most, winner, winner_rank = first, 0.0, 0.0, -1, 0

@@ -42,7 +42,7 @@ class Labels:
     def of_rows(self, rows: Ints) -> Ints:
         """In the shape of `rows`; NO_CLASS for a missing neighbour, a skipped row or an empty label."""
         if stored_codes := getattr(self._index, "class_codes", None):
-            return stored_codes(rows)
+            return stored_codes(rows.ravel()).reshape(rows.shape)
         distinct, places = np.unique(rows, return_inverse=True)
         real = distinct[distinct < self._index.row_count]
         codes = self.encode(self._index.fetch(real, self._column)[self._column].to_arrow())

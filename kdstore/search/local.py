@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints, spans
+from kdstore.base.arrays import INT64, Array, Floats, Ints, spans
 from kdstore.base.units import MEASURE, Unit
 from kdstore.errors import PointError, VersionError
 from kdstore.interface import checks
@@ -53,7 +53,7 @@ class LocalIndex(Index):
 
     @abstractmethod
     def class_codes(self, rows: Ints) -> Ints:
-        """Each row's position in `classes`, in the shape of `rows`; -1 for none, and for a missing neighbour."""
+        """The position in `classes` of each of some flat rows; -1 for none, and for a missing neighbour."""
 
     @abstractmethod
     def coordinates(self, rows: Ints) -> tuple[Floats, Array | None]:
@@ -91,13 +91,11 @@ class LocalIndex(Index):
         return distances, found
 
     def answer_classify(self, queries: Floats, search: Search) -> Vote:
-        counts = self._in_batches(self._count_votes, queries, search)
-        codes, probability, offsets, voted, shares = counts[0] if len(counts) == 1 else voting.Count.joined(counts)
+        codes, probability, offsets, voted, shares = self._in_batches(self._count_votes, voting.joined, queries, search)
         return Vote(self.fetch_classes(codes), codes, probability, offsets, voted, shares, self.info.class_count)
 
     def answer_regress(self, queries: Floats, search: Search) -> Floats:
-        means = self._in_batches(self._average, queries, search)
-        return means[0] if len(means) == 1 else np.concatenate(means)
+        return self._in_batches(self._average, np.concatenate, queries, search)
 
     def answer_count(self, queries: Floats, radii: Radii, search: Search) -> Ints:
         points, wanted = self._balls_in_tree(queries, radii, search)
@@ -122,13 +120,17 @@ class LocalIndex(Index):
             start = stop
 
     def _in_batches(
-        self, decide: Callable[[Floats, Search], Decision], queries: Floats, search: Search
-    ) -> list[Decision]:
+        self,
+        decide: Callable[[Floats, Search], Decision],
+        join: Callable[[list[Decision]], Decision],
+        queries: Floats,
+        search: Search,
+    ) -> Decision:
         """Decide on the queries' neighbours, holding only so many at once."""
         if search.k > self.info.points:
             search = search._replace(k=self.info.points)
         if len(queries) * search.k <= BATCH_NEIGHBOURS:
-            return [decide(queries, search)]
+            return decide(queries, search)
         checks.result_size(search.k, "lower k")
         decisions = []
         for start, stop in spans(len(queries), max(1, BATCH_NEIGHBOURS // search.k)):
@@ -136,11 +138,11 @@ class LocalIndex(Index):
                 decisions.append(decide(queries[start:stop], search))
             except PointError as error:
                 raise error.at(start + error.row) from None
-        return decisions
+        return join(decisions)
 
     def _count_votes(self, queries: Floats, search: Search) -> voting.Count:
         distances, rows = self.answer_query(queries, search)
-        return voting.vote(distances, self.class_codes(rows), search.weights, search.ties)
+        return voting.vote(distances, self.class_codes(rows.ravel()), search.weights, search.ties)
 
     def _average(self, queries: Floats, search: Search) -> Floats:
         assert search.column is not None
@@ -156,9 +158,9 @@ class LocalIndex(Index):
     def _count_hits(self, queries: Floats, radii: Radii, search: Search) -> tuple[Floats, Wanted]:
         """Counting first sizes the result, so each hit is written once, in its place."""
         points, wanted = self._balls_in_tree(queries, radii, search)
-        offsets = np.empty(len(points) + 1, np.int64)
+        offsets = np.empty(len(points) + 1, INT64)
         most = _TO_OFFSETS.call(self.tally(points, search, wanted), search.limit or self.info.points, offsets)
-        return points, Wanted(wanted.unit, wanted.reach, wanted.reaches, offsets, most)
+        return points, tuple.__new__(Wanted, (wanted.unit, wanted.reach, wanted.reaches, offsets, most, wanted.after))
 
     def _hits(self, points: Floats, search: Search, wanted: Wanted) -> Hits:
         distances, rows = self.seek(points, search, wanted)

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.arrays import INT64, Array, Floats, Ints
 from kdstore.base.column import Column
 from kdstore.errors import UsageError
 from kdstore.interface.search import NotBriefError, Search
@@ -21,17 +22,15 @@ from kdstore.storage.verify import check_checksums
 BOX_VALUES = 2**24  # original coordinates that a box query reads at once
 
 
+class _Closed:
+    def __getattr__(self, _: str) -> Any:
+        raise UsageError("the index is closed")
+
+
 class TreeIndex(LocalIndex):
     def __init__(self, store: Store) -> None:
-        self.info, self.space = store.header.info, store.header.space
-        self._tree: TreeSearch | None = TreeSearch(store)
+        self.info, self.space, self.tree = store.header.info, store.header.space, TreeSearch(store)
         self._rows_are_records = self.info.points == self.info.row_count
-
-    @property
-    def tree(self) -> TreeSearch:
-        if self._tree is None:
-            raise UsageError("the index is closed")
-        return self._tree
 
     @property
     def store(self) -> Store:
@@ -53,14 +52,15 @@ class TreeIndex(LocalIndex):
         check_checksums(self.store)
 
     def changed(self) -> bool:
-        return self.store.file is not None and self.store.file.changed()
+        file = self.tree.store.file
+        return file is not None and file.changed()
 
     def warm(self) -> None:
         super().warm()
         self.tree.warm()
 
     def close(self) -> None:
-        self._tree = None
+        self.tree = cast(TreeSearch, _Closed())
 
     def __reduce__(self) -> tuple[object, ...]:
         file = self.store.file
@@ -82,14 +82,14 @@ class TreeIndex(LocalIndex):
 
     def class_codes(self, rows: Ints) -> Ints:
         store = self.tree.store
-        return store.class_codes(store.records_of(rows.ravel())).reshape(rows.shape)
+        return store.class_codes(store.records_of(rows))
 
     def coordinates(self, rows: Ints) -> tuple[Floats, Array | None]:
         records = self.store.records_of(rows.ravel())
         return self.store.coordinates(records), self.store.present(records)
 
     def fetch_classes(self, codes: Ints) -> Column:
-        return self.tree.store.classes(np.ascontiguousarray(codes, np.int64))
+        return self.tree.store.classes(np.ascontiguousarray(codes, INT64))
 
     def may_hold_commas(self, column: str, brief: bool) -> bool:
         return self.tree.selections.has_commas(column, brief)

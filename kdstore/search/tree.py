@@ -4,10 +4,11 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.arrays import INT64, Array, Floats, Ints
 from kdstore.base.threads import for_spans
 from kdstore.base.units import MEASURE
 from kdstore.interface.search import NotBriefError, Search
@@ -17,6 +18,7 @@ from kdstore.kernels.batch import (
     NO_INTS,
     OUT_OF_RANGE,
     Order,
+    Scratch,
     Wanted,
     count_within,
     find_nearest,
@@ -60,12 +62,37 @@ _EUCLIDEAN = Euclidean()
 _AS_GIVEN, _SCANNING = Order(), Order(home=SCAN_ALL)
 _NO_WINDOW = (0, 0)
 
-# Runs a kernel on the turns from a start to a stop, with a handle, a program, an order and a patience.
-Run = Callable[[Array, Ints, Order, int, int, int], int]
+# A search kernel, and its task: the norm, the points, what is wanted, and the arrays that it fills.
+Kernel = Callable[..., int]
+Task = tuple[Any, ...]
 
 
 class _TooRareError(Exception):
     """Testing each candidate has used up a filter's credit."""
+
+
+def _filtered(
+    kernel: Kernel,
+    task: Task,
+    selection: Selection,
+    order: Order,
+    start: int,
+    stop: int,
+    patience: int,
+    scratch: Scratch,
+    k: int,
+) -> int:
+    """Run a kernel under a filter. While that has no bitmaps, a costly search draws on its credit."""
+    view, usual = selection.view, RARE_FROM * k * (stop - start)
+    if view[1] is NO_PROGRAM:
+        return kernel(task, view, order, start, stop, patience, scratch)
+    allowed = usual + selection.credit
+    scanned = kernel(task, view, order, start, stop, allowed if allowed < patience else patience, scratch)
+    if scanned > usual:
+        selection.credit = max(allowed - scanned, 0)
+        if scanned >= allowed:
+            raise _TooRareError
+    return scanned
 
 
 def _by_query(turns: Array | None, threads: int | None, *by_turn: Array) -> list[Array]:
@@ -124,22 +151,16 @@ class TreeSearch:
         count, k, offsets, norm = len(points), search.k, wanted.offsets, self.norm(search.p)
         shape = count, k
         if len(offsets):
-            shape, k = (1, offsets[-1]), wanted.most
-        distances, records, find = np.empty(shape), np.empty(shape, np.int64), self._find[type(norm)].call
-
-        def run(handle: Array, program: Ints, order: Order, start: int, stop: int, patience: int) -> int:
-            scratch = _THREAD.scratch if k <= SCRATCH_K else new_scratch(min(k, self.shape.points))
-            return find(
-                handle, program, norm, points, order, wanted, distances, records, start, stop, patience, scratch
-            )
-
+            shape, k = (1, offsets.item(-1)), wanted.most
+        distances, records = np.empty(shape), np.empty(shape, INT64)
+        find, task = self._find[type(norm)].call, (norm, points, wanted, distances, records)
         if count < self._planned_from and count * k <= FIRST_NEIGHBOURS and search.algorithm != "brute":
-            self._in_one_go(run, points, search, k)
+            self._in_one_go(find, task, search, k)
             return distances, records
         with self._advice(count, search):
             may_sweep = search.algorithm == "auto" and norm is _EUCLIDEAN and not len(offsets)
             order, turns = self._in_tree_order(points, search)
-            if may_sweep and self._boxes_fail(run, points, search):
+            if may_sweep and self._boxes_fail(find, task, search):
                 selection = self._with_bitmaps(search)
                 handle = selection.view[0] if selection else self.store.handle
                 self._check(
@@ -148,58 +169,28 @@ class TreeSearch:
             else:
                 # Scattered short answers would have the threads fight over cache lines.
                 order = order._replace(by_turn=not len(offsets) and k <= SHORT_ANSWER)
-                self._in_spans(run, points, search, k, order)
+                self._in_spans(find, task, search, k, order)
                 turns = turns if order.by_turn else None
         distances, records = _by_query(turns, search.threads, distances, records)
         return distances, records
 
     def count(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
-        norm, counts = self.norm(search.p), np.empty(len(points), np.int64)
-        tally = self._count[type(norm)].call
-
-        def run(handle: Array, program: Ints, order: Order, start: int, stop: int, patience: int) -> int:
-            scratch = _THREAD.scratch
-            return tally(
-                handle,
-                program,
-                norm,
-                points,
-                order,
-                wanted,
-                counts,
-                NO_INTS,
-                _NO_WINDOW,
-                start,
-                stop,
-                patience,
-                scratch,
-            )
-
+        norm, counts = self.norm(search.p), np.empty(len(points), INT64)
+        tally, task = self._count[type(norm)].call, (norm, points, wanted, counts, NO_INTS, _NO_WINDOW)
         if len(points) < self._planned_from:
-            self._in_one_go(run, points, search, 1)
+            self._in_one_go(tally, task, search, 1)
             return counts
         with self._advice(len(points), search):
             order, turns = self._in_tree_order(points, search)
-            self._in_spans(run, points, search, 1, order)
+            self._in_spans(tally, task, search, 1, order)
         return _by_query(turns, search.threads, counts)[0]
 
     def in_box(self, low: Floats, high: Floats, search: Search, window: tuple[int, int], most: int) -> tuple[int, Ints]:
         """How many of a window of records lie in a box and, unless more than `most` do, those records."""
         norm = Minkowski(p=np.inf, periods=np.full(len(low), np.inf), corner=len(low), spread=1.0)
-        corners, inside, tally = (
-            np.concatenate([low, high])[None],
-            Wanted(MEASURE, reach=0.0),
-            self._count[Minkowski].call,
-        )
+        corners, inside = np.concatenate([low, high])[None], Wanted(MEASURE, reach=0.0)
         found, listed = np.zeros(1, np.int64), np.empty(min(most, window[1] - window[0]), np.int64)
-
-        def run(handle: Array, program: Ints, order: Order, start: int, stop: int, patience: int) -> int:
-            scratch = _THREAD.scratch
-            return tally(
-                handle, program, norm, corners, order, inside, found, listed, window, start, stop, patience, scratch
-            )
-
-        self._in_one_go(run, corners, search, 1)
+        self._in_one_go(self._count[Minkowski].call, (norm, corners, inside, found, listed, window), search, 1)
         return int(found[0]), listed[: found[0]]
 
     def warm(self) -> None:
@@ -216,32 +207,34 @@ class TreeSearch:
             query, answers = np.ones((1, self._dimensions)), (np.empty((1, 1)), np.empty((1, 1), np.int64))
             run_sweep(empty, self.extent, query, _AS_GIVEN, Wanted(MEASURE), *answers, 1)
 
-    def _in_one_go(self, run: Run, points: Floats, search: Search, k: int) -> None:
+    def _in_one_go(self, kernel: Kernel, task: Task, search: Search, k: int) -> None:
         """Answer a small batch with one call of the kernel, or with a second if its filter proves rare."""
-        patience = self._brief_patience if search.brief else ENDLESS
+        points, patience = task[1], self._brief_patience if search.brief else ENDLESS
+        scratch = self._scratch(k)
         if not search.where:
-            scanned = run(self.store.handle, NO_PROGRAM, _AS_GIVEN, 0, len(points), patience)
+            scanned = kernel(task, self._unfiltered, _AS_GIVEN, 0, len(points), patience, scratch)
         else:
             selection = self.selections.of(search)
             try:
-                scanned = self._filtered(run, selection, _AS_GIVEN, k, patience, 0, len(points))
+                scanned = _filtered(kernel, task, selection, _AS_GIVEN, 0, len(points), patience, scratch, k)
             except _TooRareError:
                 self.selections.build_bitmaps(selection, search)
-                scanned = self._filtered(run, selection, _AS_GIVEN, k, patience, 0, len(points))
+                scanned = kernel(task, selection.view, _AS_GIVEN, 0, len(points), patience, scratch)
         if not 0 <= scanned < patience:
             self._check(scanned, points)
             raise NotBriefError
 
-    def _in_spans(self, run: Run, points: Floats, search: Search, k: int, order: Order) -> None:
+    def _in_spans(self, kernel: Kernel, task: Task, search: Search, k: int, order: Order) -> None:
         if search.brief:
             raise NotBriefError
-        selection = self.selections.of(search) if search.where else None
+        points, selection = task[1], self.selections.of(search) if search.where else None
 
         def answer(start: int, stop: int) -> None:
             if selection is None:
-                self._check(run(self.store.handle, NO_PROGRAM, order, start, stop, ENDLESS), points)
+                result = kernel(task, self._unfiltered, order, start, stop, ENDLESS, self._scratch(k))
             else:
-                self._check(self._filtered(run, selection, order, k, ENDLESS, start, stop), points)
+                result = _filtered(kernel, task, selection, order, start, stop, ENDLESS, self._scratch(k), k)
+            self._check(result, points)
 
         # Each query tests a block or more for every few neighbours, and brute force tests them all.
         if selection and (len(points) * k >= selection.credit or order.home == SCAN_ALL):
@@ -253,21 +246,8 @@ class TreeSearch:
             self.selections.build_bitmaps(selection, search)
             for_spans(answer, len(points), search.threads, self._first_span(k, search))
 
-    def _filtered(
-        self, run: Run, selection: Selection, order: Order, k: int, patience: int, start: int, stop: int
-    ) -> int:
-        """Run a kernel under a filter. While that has no bitmaps, a costly search draws on its credit."""
-        handle, program = selection.view
-        if not len(program):
-            return run(handle, program, order, start, stop, patience)
-        usual = RARE_FROM * k * (stop - start)
-        allowed = usual + selection.credit
-        scanned = run(handle, program, order, start, stop, min(patience, allowed))
-        if scanned > usual:
-            selection.credit = max(allowed - scanned, 0)
-            if scanned >= allowed:
-                raise _TooRareError
-        return scanned
+    def _scratch(self, k: int) -> Scratch:
+        return _THREAD.scratch if k <= SCRATCH_K else new_scratch(min(k, self.shape.points))
 
     def _with_bitmaps(self, search: Search) -> Selection | None:
         if not search.where:
@@ -307,8 +287,9 @@ class TreeSearch:
         sort_by_home(homes, shift, np.zeros((leaves >> shift) + 2, np.uint32), visits)
         return Order(visits), homes
 
-    def _boxes_fail(self, run: Run, points: Floats, search: Search) -> bool:
+    def _boxes_fail(self, find: Kernel, task: Task, search: Search) -> bool:
         """Try the tree on a few queries, giving up on each where the sweep would have been done."""
+        points = task[1]
         count, share = len(points), SWEEP_SHARE_WITH_LADDER if search.k <= LADDER_K else SWEEP_SHARE
         if self._dimensions < SWEEP_FROM or count < sweep.GROUP or search.k * share > self.shape.points or search.brief:
             return False
@@ -316,6 +297,7 @@ class TreeSearch:
         view = selection.view if selection else self._unfiltered
         trials = range(0, count, count // min(SWEEP_TRIALS, count // 4))
         break_even = self.shape.blocks // SWEEP_GAIN + SWEEP_OVERHEAD
-        scanned = [run(*view, _AS_GIVEN, trial, trial + 1, 2 * break_even) for trial in trials]
+        scratch = self._scratch(search.k)
+        scanned = [find(task, view, _AS_GIVEN, trial, trial + 1, 2 * break_even, scratch) for trial in trials]
         self._check(min(scanned), points)
         return sum(scanned) > break_even * len(trials)

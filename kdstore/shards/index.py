@@ -124,11 +124,11 @@ class ShardSet(LocalIndex):
     def class_codes(self, rows: Ints) -> Ints:
         files, codes = self.files, np.full(rows.size, -1)
         assert files.classes is not None
-        for number, own, records in files.places.find(rows.ravel()):
+        for number, own, records in files.places.find(rows):
             local = files.stores[number].class_codes(records)
             labelled = local >= 0
             codes[own[labelled]] = files.classes.class_codes(files.class_starts[number] + local[labelled])
-        return codes.reshape(rows.shape)
+        return codes
 
     def coordinates(self, rows: Ints) -> tuple[Floats, Array | None]:
         files, points, known = self.files, np.empty((len(rows), self.dimensions)), np.empty(len(rows), bool)

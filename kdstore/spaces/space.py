@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats
+from kdstore.base.arrays import FLOAT64, Array, Floats
 from kdstore.base.limits import LARGEST_COORDINATE
 from kdstore.base.units import MEASURE, ROOT_OF_MEASURE, Unit
 from kdstore.errors import PointError
@@ -47,7 +47,7 @@ class Space:
 
     def to_tree(self, points: Array, what: str) -> Floats:
         """Check (n, dimensions) points, and map them to (n, tree_dimensions) float64."""
-        given = np.ascontiguousarray(points, np.float64)
+        given = np.ascontiguousarray(points, FLOAT64)
         mapped = np.empty((len(given), self.tree_dimensions))
         if not _MAP_POINTS.call(self._mapping, given, mapped):
             check_coordinates(points, what, self.metric)

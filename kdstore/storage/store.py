@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Ints, all_between
+from kdstore.base.arrays import BOOL, BYTE, INT64, Array, Ints, all_between
 from kdstore.base.column import DTYPES, Column
 from kdstore.base.threads import for_spans
 from kdstore.errors import DamagedIndexError
@@ -37,6 +37,7 @@ _SPARE_BYTES = 256  # so that a few cells of text seldom need a second try
 _NO_SUCH_CLASS = "/labels names a class that does not exist"
 _RECORDS_TO_ROWS, _FIND_RECORDS = entry_for(records_to_rows), entry_for(find_records)
 _GATHER_CODES, _GATHER_TEXTS = entry_for(gather_codes), entry_for(gather_texts)
+_DTYPES = {kind: np.dtype(name) for kind, name in DTYPES.items()}
 _GATHER_NUMBERS = {kind: entry_for(gather_numbers, kind) for kind in DTYPES}
 
 
@@ -116,7 +117,7 @@ class Store:
         """Of flat rows. One that has no point gets a number that is no record, which the readers below take as null."""
         if self._source_rows is None:
             return rows
-        records = np.empty(len(rows), np.int64)
+        records = np.empty(len(rows), INT64)
         _FIND_RECORDS.call(self._source_rows, rows, records)
         return records
 
@@ -127,7 +128,7 @@ class Store:
 
     def class_codes(self, records: Ints) -> Ints:
         """-1 for a record without a label."""
-        codes = np.empty(len(records), np.int64)
+        codes = np.empty(len(records), INT64)
         if _GATHER_CODES.call(self.described, len(self._axes), records, codes) & BAD_CODE:
             raise self.damaged(_NO_SUCH_CLASS)
         return codes
@@ -161,18 +162,18 @@ class Store:
     def gather(self, number: int, records: Ints) -> Column:
         group, kind, nullable, typical_bytes = self._readers[number]
         count, offsets = len(records), None
-        valid = np.empty(count, bool)
+        valid = np.empty(count, BOOL)
         if kind != "text":
-            values = np.empty(count, DTYPES[kind])
+            values = np.empty(count, _DTYPES[kind])
             met = _GATHER_NUMBERS[kind].call(self.described, number, records, values, valid)
         else:
-            values, offsets = np.empty(count * typical_bytes + _SPARE_BYTES, np.uint8), np.empty(count + 1, np.int64)
+            values, offsets = np.empty(count * typical_bytes + _SPARE_BYTES, BYTE), np.empty(count + 1, INT64)
             met = _GATHER_TEXTS.call(self.described, number, records, values, offsets, valid)
             if met & NO_ROOM and not met & (BAD_CODE | BAD_TEXT):
                 values = np.empty(offsets[-1], np.uint8)
                 met = _GATHER_TEXTS.call(self.described, number, records, values, offsets, valid)
-            values = values[: offsets[-1]]
-        if met & ~HAS_NULLS:
+            values = values[: offsets.item(-1)]
+        if met > HAS_NULLS:
             self._check(met, group, values)
         return Column(kind, values, offsets, valid if nullable or met & HAS_NULLS else None)
 

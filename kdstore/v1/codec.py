@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,18 @@ _WIRE_DTYPES = {
     FieldDescriptor.TYPE_FIXED32: "<u4",
     FieldDescriptor.TYPE_BOOL: "?",
 }
+_FEW = 24
+_KINDS = {kind: pb.Kind.Value(f"KIND_{kind.upper()}") for kind in DTYPES}
 _OF_A_LIST = frozenset(("values", "or_null"))
 _PLAIN_INFO = ("version", "points", "row_count", "dtype", "metric", "p", "split", "leaf_size", "class_count", "named")
 
 
 def fill(message: Any, **arrays: Array) -> Any:
-    """Append arrays to repeated fields. Merging their packed bytes is some 30 times as fast as `extend`."""
+    """Append arrays to repeated fields. For many values, merging packed bytes is 30 times as fast as `extend`."""
     for name, values in arrays.items():
+        if len(values) < _FEW:
+            getattr(message, name).extend(values.tolist())
+            continue
         tag, dtype = _packing(message.DESCRIPTOR, name)
         data = values.astype(dtype, copy=False).tobytes()
         message.MergeFromString(tag + _varint(len(data)) + data)
@@ -71,8 +77,8 @@ def _enum_word(enum: Any, number: int) -> Any:
 def put_texts(field: Any, column: Column) -> None:
     """Append cells of any kind to a repeated string, which takes UTF-8 bytes too. Null is empty."""
     if column.offsets is not None:
-        ends = column.offsets.tolist()
-        field.extend(list(map(column.values.tobytes().__getitem__, map(slice, ends, ends[1:]))))
+        text, ends = column.values.tobytes(), column.offsets.tolist()
+        field.extend([text[start:stop] for start, stop in pairwise(ends)])
         return
     cells = list(map(("false", "true").__getitem__ if column.kind == "bool" else repr, column.values.tolist()))
     field.extend(cells if column.valid is None else np.where(column.valid, np.array(cells, object), "").tolist())
@@ -89,7 +95,7 @@ def column_of_texts(cells: Sequence[str], kind: Kind, valid: Array | None) -> Co
 
 
 def put_column(message: pb.Column, name: str, column: Column) -> None:
-    message.name, message.kind = name, enum_name("kind", column.kind)
+    message.name, message.kind = name, _KINDS[column.kind]
     if column.kind == "text":
         put_texts(message.texts, column)
     else:
@@ -185,7 +191,7 @@ def _get_condition(message: pb.Condition) -> Any:
 
 def info_message(name: str, info: IndexInfo) -> pb.IndexInfo:
     def heading(column: str) -> pb.Column:
-        return pb.Column(name=column, kind=enum_name("kind", kinds[column]))
+        return pb.Column(name=column, kind=_KINDS[kinds[column]])
 
     kinds = info.kinds
     return pb.IndexInfo(

@@ -12,6 +12,8 @@ from kdstore.interface.results import Hits, Piece
 
 def entries(piece: Piece) -> int:
     offsets = piece.hits.offsets
+    if len(offsets) == 2:
+        return len(piece.hits.rows) or 1
     return len(piece.hits.rows) + int(np.count_nonzero(offsets[1:] == offsets[:-1]))
 
 

@@ -32,7 +32,7 @@ class Version:
     def __init__(self, name: str, index: LocalIndex, on_cluster: bool) -> None:
         self.name, self.index, self.info, self.on_cluster = name, index, index.info, on_cluster
         self.replaced, self.checked_at = False, -math.inf
-        self.quick = False  # whether the last small search was short enough for the event loop
+        self.slow_calls = 0  # the latest small requests that held up the event loop
         self.kept_options: dict[Hashable, Any] = {}  # of recent small requests, checked
         weakref.finalize(self, index.close)
 

@@ -20,11 +20,12 @@ from kdstore.v1 import protocol
 from kdstore_server import logs
 from kdstore_server.answering.runner import Runner
 from kdstore_server.catalog import Catalog, Served
-from kdstore_server.grpc.listener import new_server
+from kdstore_server.grpc.listener import GrpcServer
 from kdstore_server.metrics import Metrics
 from kdstore_server.settings import Settings
 
 _POLL_SECONDS = 0.1
+_OBJECTS_PER_COLLECTION = 10_000  # more than the calls in flight hold, which would else be scanned over and over
 _IDLE_SECONDS = 2.0  # while draining, this long without a request means that only idle streams are left
 
 
@@ -42,6 +43,7 @@ class Worker:
             else:
                 served.load()
         gc.freeze()  # collections skip all that was imported, which keeps them short
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
 
     def metrics(self) -> list[Any]:
         versions = self._catalog.versions().items()
@@ -51,7 +53,7 @@ class Worker:
         stopping = asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
         checks = health.aio.HealthServicer()
-        server = new_server(self._settings, self._catalog, self._runner, checks)
+        server = GrpcServer(self._settings, self._catalog, self._runner, checks)
         await self._report(checks)
         await server.start()
         http = None

@@ -2,8 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from typing import TypeVar
 
 from kdstore.interface.search import NotBriefError
 from kdstore_server.answering.answers import results_of
@@ -14,9 +14,13 @@ from kdstore_server.catalog import Version
 BRIEF_REQUEST_BYTES = 2**14
 BRIEF_OPTION_BYTES = 2**11
 BRIEF_COLUMNS = 32
+_QUERIES = {"Box": 1, "Take": 0, "Classes": 0}  # for the metrics; any other kind has one for each subject
 _KEPT_OPTIONS = 256
 _QUICK_SECONDS = 0.002
+_SLOW_CALLS = 3  # in a row mean a slow disk, so small requests go to threads until one is quick again
 _FRESH_SECONDS = 0.0005
+
+Made = TypeVar("Made")
 
 
 class Job(ABC):
@@ -34,37 +38,30 @@ class Job(ABC):
         """May be called a second time, with `brief` false."""
 
     @abstractmethod
-    def read_options(self, brief: bool) -> Any:
-        """Check what is the same for every point that the request may ask about."""
-
-    @abstractmethod
     def write(self, request: Request, results: Results) -> Iterator[bytes | None]:
         """Yields None at a pause with nothing to send."""
 
-    def brief_options(self, key: Hashable, size: int) -> Any:
-        """Callers repeat their options with other points, so those are checked once. `key` is how they were sent."""
+    def kept(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """Callers repeat their options with other points, so a brief request's are checked once. `key` is as sent."""
         kept = self.version.kept_options
-        options = kept.get(key)
-        if options is None:
-            if size > BRIEF_OPTION_BYTES:
-                raise NotBriefError
-            options = self.read_options(brief=True)
-            if len(kept) >= _KEPT_OPTIONS:
+        made = kept.get(key)
+        if made is None:
+            made = kept[key] = make()
+            if len(kept) > _KEPT_OPTIONS:
                 del kept[next(iter(kept))]
-            kept[key] = options
-        return options
+        return made
 
     def at_once(self) -> bytes | None:
         """The whole answer, if that takes less time than handing it to a thread. Only the event loop calls this."""
         version = self.version
-        if not (self._small and version.quick):
+        if not self._small or version.on_cluster or version.slow_calls >= _SLOW_CALLS:
             return None
         began = time.perf_counter()
         try:
             reply = self.step(brief=True)
         except NotBriefError:
             reply = None
-        version.quick = time.perf_counter() - began < _QUICK_SECONDS  # not so while pages come from a slow disk
+        version.slow_calls = 0 if time.perf_counter() - began < _QUICK_SECONDS else version.slow_calls + 1
         if not self.done:
             self._replies = reply = None
         return reply
@@ -78,11 +75,11 @@ class Job(ABC):
         try:
             if self._replies is None:
                 request = self.read(brief)
-                self.queries = {"Box": 1, "Take": 0, "Classes": 0}.get(request.kind, len(request.subjects))
+                self.queries = _QUERIES.get(request.kind, len(request.subjects))
                 self._replies = self.write(request, results_of(version.index, request))
             reply = next(self._replies)
         finally:
             version.check()  # an overwrite also explains any error
         if not brief and self._small and time.perf_counter() - began < _QUICK_SECONDS:
-            version.quick = not version.on_cluster
+            version.slow_calls = 0
         return reply

@@ -6,7 +6,7 @@ from typing import Any
 from kdstore.base.arrays import Array
 from kdstore.interface.search import NotBriefError
 from kdstore.v1 import protocol
-from kdstore_server.answering.job import BRIEF_COLUMNS, Job
+from kdstore_server.answering.job import BRIEF_COLUMNS, BRIEF_OPTION_BYTES, Job
 from kdstore_server.answering.request import Request, at_most
 from kdstore_server.answering.slices import Results
 from kdstore_server.catalog import Catalog
@@ -35,18 +35,20 @@ class GrpcJob(Job):
             if self.id:
                 message.ClearField("id")
             sent = message.SerializeToString()
-            self._options = self.brief_options((kind, sent), len(sent))
+            if len(sent) > BRIEF_OPTION_BYTES:
+                raise NotBriefError
+            self._options = self.kept((kind, sent), self._brief_options)
         else:
-            self._options = self.read_options(brief)
+            self._options = options_of(kind, message, self.version.info, self.threads, brief=False)
         request = request_of(kind, self._arrays, self._options, self.version.info)
         surely_whole = kind == "Query" and not brief and not self._streaming and request.search.finds_k
         if surely_whole and len(request.subjects) * request.search.k * _HIT_BYTES > protocol.MAX_REPLY_BYTES:
             raise too_large(kind)
         return request
 
-    def read_options(self, brief: bool) -> Options:
-        options = options_of(self._kind, self._message, self.version.info, self.threads, brief)
-        if brief and len(options.fetched) > BRIEF_COLUMNS:
+    def _brief_options(self) -> Options:
+        options = options_of(self._kind, self._message, self.version.info, self.threads, brief=True)
+        if len(options.fetched) > BRIEF_COLUMNS:
             raise NotBriefError
         return options
 

@@ -1,12 +1,14 @@
 """The ASGI application: it finds a request's route, and carries it to `answering`."""
 
 import asyncio
+from functools import lru_cache
 from typing import Any
 
 from grpc import StatusCode
 
 from kdstore.errors import UnavailableError, UsageError
 from kdstore.output.facts import facts_of
+from kdstore.output.records import as_json
 from kdstore_server.answering.job import BRIEF_REQUEST_BYTES
 from kdstore_server.answering.runner import Runner
 from kdstore_server.catalog import Catalog
@@ -16,7 +18,6 @@ from kdstore_server.http.door import METHODS, VERSION_HEADER, Door
 from kdstore_server.http.errors import HttpRefusal, document_of, status_of
 from kdstore_server.http.exchange import CallerGoneError, Exchange
 from kdstore_server.http.job import HttpJob
-from kdstore_server.http.records import as_json
 from kdstore_server.http.routes import ROUTES, Route
 from kdstore_server.http.sent import Sent
 
@@ -99,6 +100,7 @@ class App:
         await exchange.reply(as_json(document_of(failure)) + b"\n", status)
 
 
+@lru_cache(128)
 def _destination(path: str) -> tuple[str, str, Route | None]:
     """The call's name in the metrics, the index's name, and the route if it is a query."""
     parts = path.removesuffix("/").split("/")

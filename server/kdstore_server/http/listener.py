@@ -10,38 +10,17 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from kdstore.output.records import RecordWriter
 from kdstore_server.answering.runner import Runner
 from kdstore_server.catalog import Catalog
 from kdstore_server.http.app import App
+from kdstore_server.http.connection import Connection
 from kdstore_server.http.door import Door
 from kdstore_server.port import listen_errors
 from kdstore_server.settings import Settings, Tls
 
-MAX_HEAD_BYTES = 2**17
 _KEEP_ALIVE_SECONDS = 75  # longer than that of the usual load balancers, so that they close first
-
-
-class _Protocol(HttpToolsProtocol):
-    """With httptools, uvicorn puts no limit on a request's URL and headers."""
-
-    _head_bytes: int | None = 0  # None in a body
-
-    def data_received(self, data: bytes) -> None:
-        counted = self._head_bytes
-        self._head_bytes = None if counted is None else counted + len(data)
-        super().data_received(data)
-        if (self._head_bytes or 0) > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response("The URL and headers are too long; send the options with POST.")
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self._head_bytes = 0
-        super().on_message_complete()
 
 
 class HttpServer(uvicorn.Server):
@@ -49,6 +28,7 @@ class HttpServer(uvicorn.Server):
         """Listening, but not yet answering."""
         assert settings.http
         self._app, tls = App(catalog, runner, Door(settings.http, settings.token)), settings.tls
+        RecordWriter.warm()
         host, port = settings.http.listen
         with listen_errors(host, port, "--http"):
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -57,7 +37,7 @@ class HttpServer(uvicorn.Server):
             )
         config = uvicorn.Config(
             self._app,
-            http=_Protocol,
+            http=Connection,
             ws="none",
             lifespan="off",
             interface="asgi3",

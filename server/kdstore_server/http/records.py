@@ -1,20 +1,16 @@
-"""Results as the JSON records that the commands print.
+"""Laying out each kind of result as the records that its command prints."""
 
-The commands lay out Arrow columns, which costs a small result several times its search. These are Python lists.
-"""
-
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, repeat
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import orjson
 
-from kdstore.base.arrays import Ints, spans
-from kdstore.base.text import json_escaped
+from kdstore.base.arrays import Ints
 from kdstore.interface.index import Index
 from kdstore.interface.results import Piece, Vote
 from kdstore.interface.search import NotBriefError
+from kdstore.output.records import NO_ROWS, RecordWriter
 from kdstore.output.titles import class_titles, input_titles, shown_titles
 from kdstore.v1 import pieces
 from kdstore_server.answering.job import BRIEF_COLUMNS
@@ -23,18 +19,17 @@ from kdstore_server.http.routes import Route
 
 _CELLS = 2**15  # written at once
 
-Columns = list[Sequence[Any]]
+Columns = list[Any]  # of lists or arrays
 
 
 class Layout(NamedTuple):
-    titles: tuple[str, ...]
-    stored: tuple[str, ...]  # the index's names for the last of those
+    writer: RecordWriter
     with_input: bool
     with_shares: bool
 
 
 def layout_of(
-    route: Route, index: Index, columns: str | list[str], with_input: bool, with_shares: bool, brief: bool
+    route: Route, index: Index, columns: str | tuple[str, ...], with_input: bool, with_shares: bool, brief: bool
 ) -> Layout:
     info, titles, shown = index.info, list(route.members), {}
     if brief and with_shares * info.class_count + with_input * info.dimensions > BRIEF_COLUMNS:
@@ -46,40 +41,35 @@ def layout_of(
     titles += class_titles(index) if with_shares else shown.values()
     if with_input:
         titles[1:1] = input_titles(info.coords, titles[1:]).values()
-    return Layout(tuple(titles), tuple(shown), with_input, with_shares)
+    return Layout(RecordWriter(index, titles, list(shown)), with_input, with_shares)
 
 
-def as_json(value: Any) -> bytes:
-    """No character of a user's text can steer the terminal that shows it."""
-    data = orjson.dumps(value)
-    return data if data.isascii() and b"\x7f" not in data else json_escaped(data.decode()).encode()
-
-
-def records_of(index: Index, request: Request, layout: Layout, first: int, result: Any) -> Iterator[bytes]:
-    """A result as JSON arrays of a bounded number of records."""
-    kind = request.kind
+def records_of(request: Request, layout: Layout, first: int, result: Any, row_count: int) -> Iterator[bytes]:
+    """A result's records, a bounded number at a time, each behind a comma."""
+    kind, writer = request.kind, layout.writer
     count = pieces.entries(result) if type(result) is Piece else len(result.codes if kind == "Classify" else result)
-    for start, stop in spans(count, max(_CELLS // len(layout.titles), 1)):
+    most = _CELLS // len(writer.titles) or 1
+    for start in range(0, count, most):
+        stop, rows = min(start + most, count), NO_ROWS
         if type(result) is Piece:
-            columns = _hits(index, layout, first, result if stop - start == count else pieces.cut(result, start, stop))
+            piece = result if count <= most else pieces.cut(result, start, stop)
+            own, rows = _hits(piece, first, layout.with_input, row_count)
         elif kind in ("Box", "Take"):
-            columns = [result[start:stop].tolist(), *_cells(index, layout, result[start:stop])]
+            own = [rows := result[start:stop]]
         elif kind == "Classify":
-            columns = [range(first + start, first + stop), *_votes(result, start, stop, layout.with_shares)]
+            own = [np.arange(first + start, first + stop), *_votes(result, start, stop, layout.with_shares)]
         else:
-            columns = [range(first + start, first + stop), result[start:stop].tolist()]  # NaN is written as null
+            own = [np.arange(first + start, first + stop), result[start:stop]]
         if layout.with_input:
-            columns[1:1] = np.asarray(request.subjects)[columns[0]].T.tolist()
+            own[1:1] = np.asarray(request.subjects)[own[0]].T.tolist()
         elif kind == "Neighbors":
-            columns[0] = np.asarray(request.subjects)[columns[0]].tolist()
-        yield as_json(list(map(dict, map(zip, repeat(layout.titles), zip(*columns, strict=True)))))
+            own[0] = np.asarray(request.subjects)[own[0]]
+        if len(own[0]):
+            yield writer.write(own, rows)
 
 
-def _cells(index: Index, layout: Layout, rows: Ints) -> Columns:
-    return [column.to_list() for column in index.answer_take(rows, layout.stored).values()]
-
-
-def _hits(index: Index, layout: Layout, first: int, piece: Piece) -> Columns:
+def _hits(piece: Piece, first: int, keep_empty: bool, row_count: int) -> tuple[Columns, Ints]:
+    """The query, rank, row and distance of each hit, and the rows whose stored values go beside them."""
     hits, rank = piece.hits, piece.skipped + 1
     queries: list[int] = []
     ranks: list[int | None] = []
@@ -87,14 +77,14 @@ def _hits(index: Index, layout: Layout, first: int, piece: Piece) -> Columns:
         if start < stop:
             queries += [query] * (stop - start)
             ranks += range(rank, rank + stop - start)
-        elif layout.with_input:
+        elif keep_empty:
             queries.append(query)
             ranks.append(None)
         rank = 1
-    found: Columns = [hits.rows.tolist(), hits.distances.tolist(), *_cells(index, layout, hits.rows)]
-    if len(ranks) > len(hits.rows):
-        found = [[rank and next(cells) for rank in ranks] for cells in map(iter, found)]
-    return [queries, ranks, *found]
+    if len(ranks) == len(hits.rows):
+        return [queries, ranks, hits.rows, hits.distances], hits.rows
+    rows, distances = ([rank and next(own) for rank in ranks] for own in map(iter, (hits.rows, hits.distances)))
+    return [queries, ranks, rows, distances], np.array([row_count if row is None else row for row in rows])
 
 
 def _votes(vote: Vote, start: int, stop: int, with_shares: bool) -> Columns:

@@ -15,7 +15,7 @@ from kdstore.interface.search import Search, checked_search
 from kdstore.interface.spelling import in_index_unit, parse_distance, parse_numbers, parse_where
 from kdstore.v1 import protocol
 from kdstore_server.answering.request import Request, at_most, limit_filter, limited
-from kdstore_server.http.records import Layout, layout_of
+from kdstore_server.http.records import Layout
 from kdstore_server.http.routes import OPTIONS, Route
 from kdstore_server.http.sent import Given
 
@@ -29,7 +29,7 @@ class Options(NamedTuple):
     radii: Radii
 
 
-def options_of(route: Route, given: Given, index: Index, threads: int, brief: bool) -> Options:
+def search_of(route: Route, given: Given, index: Index, threads: int, brief: bool) -> Search:
     info, keywords = index.info, {name: given[name] for name in _AS_GIVEN if name in given}
     if route.kind == "Classify":
         checks.has_labels(info)
@@ -43,10 +43,27 @@ def options_of(route: Route, given: Given, index: Index, threads: int, brief: bo
         keywords["limit"] = _whole(given["limit"])
     k = _whole(given.get("k", DEFAULT_VOTERS if route.kind in ("Classify", "Regress") else 1))
     where = _where(given.get("where", []), index, brief)
-    search = limited(checked_search(info, k=k, where=where, threads=threads, brief=brief, **keywords), info)
-    layout = layout_of(route, index, _columns(given), _flag(given, "with-input"), _flag(given, "probabilities"), brief)
-    radii = _radii(_required(given, "radius"), given.get("unit"), info) if "radius" in route.required else 0.0
-    return Options(search, layout, radii)
+    return limited(checked_search(info, k=k, where=where, threads=threads, brief=brief, **keywords), info)
+
+
+def shown_of(given: Given) -> tuple[str | tuple[str, ...], bool, bool]:
+    """The columns, and whether the queries and the probabilities are wanted."""
+    columns = given.get("columns", "all")
+    columns = tuple(map(str, columns)) if isinstance(columns, list) else str(columns)
+    at_most(
+        columns.count(",") if isinstance(columns, str) else len(columns), protocol.MAX_COLUMNS, "the number of columns"
+    )
+    return columns, _flag(given, "with-input"), _flag(given, "probabilities")
+
+
+def radii_of(route: Route, given: Given, info: IndexInfo) -> Radii:
+    if "radius" not in route.required:
+        return 0.0
+    radius, unit = _required(given, "radius"), given.get("unit")
+    unit = unit and checks.choice("unit", unit, OPTIONS["unit"].choices)
+    if isinstance(radius, list):
+        return in_index_unit(checks.numbers(radius, "radii").astype(np.float64), unit, info)
+    return parse_distance(f"{radius}{unit or ''}", info)
 
 
 def request_of(route: Route, given: Given, options: Options, info: IndexInfo) -> Request:
@@ -69,7 +86,7 @@ def _required(given: Given, name: str) -> Any:
 
 def _points(points: list[Any], info: IndexInfo) -> Floats:
     if points and isinstance(points[0], str):
-        points = [parse_numbers(point) if isinstance(point, str) else point for point in points]
+        points = list(map(parse_numbers, map(str, points)))
     return checks.query_matrix(points, info)
 
 
@@ -81,13 +98,6 @@ def _rows(rows: list[Any], info: IndexInfo) -> Ints:
     return checks.row_numbers(rows, info.row_count)
 
 
-def _radii(radius: Any, unit: Any, info: IndexInfo) -> Radii:
-    unit = unit and checks.choice("unit", unit, OPTIONS["unit"].choices)
-    if isinstance(radius, list):
-        return in_index_unit(checks.numbers(radius, "radii").astype(np.float64), unit, info)
-    return parse_distance(f"{radius}{unit or ''}", info)
-
-
 def _where(filters: list[Any], index: Index, brief: bool) -> list[Any]:
     """A filter is text, or an object with a value or a list of them for each column."""
     texts, objects = [each for each in filters if isinstance(each, str)], [e for e in filters if isinstance(e, dict)]
@@ -97,13 +107,6 @@ def _where(filters: list[Any], index: Index, brief: bool) -> list[Any]:
     values = sum(text.count(",") + 1 for text in texts) + sum(len(test) for test in tests if isinstance(test, list))
     limit_filter(len(texts) + len(tests), values)
     return [*parse_where(texts, index, brief), *objects]
-
-
-def _columns(given: Given) -> str | list[str]:
-    columns = given.get("columns", "all")
-    listed = list(map(str, columns)) if isinstance(columns, list) else str(columns).split(",")
-    at_most(len(listed), protocol.MAX_COLUMNS, "the number of columns")
-    return listed if isinstance(columns, list) else str(columns)
 
 
 def _whole(value: Any) -> Any:
