@@ -163,7 +163,7 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         Args:
             X: The queries, of the shape (m, dimensions).
         """
-        winners = self._vote(X)[0]
+        winners, *_ = self._vote(X)
         return self.classes_[winners]
 
     def predict_proba(self, X: Any) -> Floats:
@@ -179,9 +179,7 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
 
     def _vote(self, X: Any) -> voting.Count:
         distances, rows = self.kneighbors(X)
-        return voting.vote(
-            distances, self._codes[rows.ravel()], self._weights(), checks.choice("ties", self.ties, TIES)
-        )
+        return voting.vote(distances, self._codes[rows], self._weights(), checks.choice("ties", self.ties, TIES))
 
 
 class KNeighborsRegressor(MultiOutputMixin, RegressorMixin, _Neighbors):

@@ -20,7 +20,12 @@ PLACES = np.concatenate(
         [[90, 10], [90, -70], [-90, 0], [12, 180], [12, -180], [48.8584, 2.2945], [48.85840001, 2.2945]],
     ]
 )
-CELLS = {"labels": LABELS, "columns": {"price": PRICE, "stock": STOCK, "name": NAMES, "id": IDS, "even": IDS % 2 == 0}}
+HOURS = np.datetime64("2020-02-27T00") + 7 * np.arange(len(POINTS)) % 120  # across a leap day
+SEEN = [f"{hour + 2}:00+02:00" if row % 2 else f"{hour}:00:00Z" for row, hour in enumerate(HOURS)]
+CELLS = {
+    "labels": LABELS,
+    "columns": {"price": PRICE, "stock": STOCK, "name": NAMES, "id": IDS, "even": IDS % 2 == 0, "seen": SEEN},
+}
 
 SAMPLES = {
     "table": (POINTS, CELLS | {"leaf_size": 8}),

@@ -17,6 +17,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from kdstore.v1.kdstore_pb2_grpc import KdStoreServiceStub
 
 COMMAND = [sys.executable, "-m", "kdstore_client", "serve"]
+TOKEN = "correct-horse-battery"
 
 
 def wait_for(condition, seconds=60):

@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import kdstore
 from kdstore_client.cli import main
 from serving import serve
+from web import call
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")]
@@ -40,6 +42,18 @@ def test_the_readme(tmp_path, monkeypatch):
             assert re.findall("[A-Z][a-z]+", CliRunner().invoke(main, words[1:]).stdout) == ["Lyon", "Rome"]
         exec(blocks("README.md", "python")[0].replace("127.0.0.1:50051", server.address), names := {})
     assert names["names"].tolist() == [["Lyon", "Rome"]]
+
+
+def test_the_http_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["sh", "-c", blocks("README.md", "sh")[1].splitlines()[0]], check=True)
+    kdstore.build("towns.csv", "towns.h5").close()
+    with serve("towns.h5", "--http", 0) as server:
+        found = []
+        for _, url, *data in map(shlex.split, blocks("docs/http.md", "sh")[0].splitlines()[1:]):
+            reply = call(server, url.removeprefix("http://127.0.0.1:8080"), data[1].encode() if data else None)
+            found.append([record["label"] for record in reply.json])
+    assert found == [["Lyon", "Paris"], ["Lyon", "Rome", "Oslo", "Paris"]]
 
 
 def test_the_python_page(tmp_path, monkeypatch):

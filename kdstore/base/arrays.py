@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 # NumPy takes these as they are, and has to look up `np.int64` each time.
-INT64, FLOAT64, BOOL, BYTE = map(np.dtype, (np.int64, np.float64, np.bool_, np.uint8))
+INT64, FLOAT64, BOOL, BYTE = np.dtype(np.int64), np.dtype(np.float64), np.dtype(np.bool_), np.dtype(np.uint8)
 
 ALIGNMENT = 64  # a cache line
 

@@ -142,7 +142,8 @@ def evaluate(
         from kdstore.search.voting import vote  # loads Numba, which a remote test has no need of
 
         for trial in trials(index, coder, search._replace(k=min(search.k, len(index))), None, meter):
-            yield trial.truth, vote(trial.distances, trial.codes, search.weights, search.ties).codes
+            winners, *_ = vote(trial.distances, trial.codes, search.weights, search.ties)
+            yield trial.truth, winners
 
     def classified() -> Outcomes:
         for points, cells in _test_batches(index, test, labels, table_options):

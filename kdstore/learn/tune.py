@@ -141,7 +141,7 @@ def _correct_by_k(trial: Trial, weights: str, ties: str, threads: int | None) ->
         own = agreeing[k - 1]
         sure = own > k // 2 if weights == "uniform" else own == k
         contested = np.flatnonzero(~sure & (own > 0))
-        winners = vote(trial.distances[contested, :k], trial.codes[contested, :k], weights, ties).codes
+        winners, *_ = vote(trial.distances[contested, :k], trial.codes[contested, :k], weights, ties)
         correct[k - 1] = np.count_nonzero(sure) + np.count_nonzero(winners == trial.truth[contested])
 
     for_each(score, range(len(correct), 0, -1), threads)

@@ -90,8 +90,8 @@ def _filtered(
     scanned = kernel(task, view, order, start, stop, allowed if allowed < patience else patience, scratch)
     if scanned > usual:
         selection.credit = max(allowed - scanned, 0)
-        if scanned >= allowed:
-            raise _TooRareError
+    if scanned >= allowed:
+        raise _TooRareError
     return scanned
 
 
@@ -144,7 +144,7 @@ class TreeSearch:
     def norm(self, p: float) -> Norm:
         if p == 2 and not self._wraps:
             return _EUCLIDEAN
-        return Minkowski(p, self._periods, corner=0, spread=self._dimensions ** (1 / p))
+        return Minkowski(float(p), self._periods, corner=0, spread=self._dimensions ** (1 / p))
 
     def nearest(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         """Distances and records, as (m, k) or, with offsets, (1, hits). A missing neighbour's is the point count."""

@@ -1,4 +1,4 @@
-"""From neighbours to a class or a mean. Distances are (m, k) in C order, nearest first, and the rest is flat."""
+"""From neighbours to a class or a mean. Distances are (m, k), nearest first, and the rest is in their order."""
 
 import numpy as np
 
@@ -14,6 +14,7 @@ Count = tuple[Ints, Floats, Ints, Ints, Floats]  # a `Vote`'s codes, probability
 
 def vote(distances: Floats, codes: Ints, weights: str, ties: str) -> Count:
     """A code of -1 has no vote."""
+    distances, codes = np.ascontiguousarray(distances), np.ascontiguousarray(codes, INT64).ravel()
     count, room = len(distances), len(codes)
     winners, probability, offsets = np.empty(count, INT64), np.empty(count), np.empty(count + 1, INT64)
     voted, shares = np.empty(room, INT64), np.empty(room)
@@ -31,6 +32,7 @@ def joined(counts: list[Count]) -> Count:
 
 def mean(distances: Floats, values: Array, known: Array | None, weights: str) -> Floats:
     """The mean of the known values; NaN where there is none."""
-    means, values = np.empty(len(distances)), np.ascontiguousarray(values, FLOAT64)
+    distances, values = np.ascontiguousarray(distances), np.ascontiguousarray(values, FLOAT64)
+    means = np.empty(len(distances))
     _AVERAGE.call(distances, values, _ALL_KNOWN if known is None else known, weights == "distance", means)
     return means

@@ -115,6 +115,7 @@ class Store:
 
     def records_of(self, rows: Ints) -> Ints:
         """Of flat rows. One that has no point gets a number that is no record, which the readers below take as null."""
+        rows = np.ascontiguousarray(rows, INT64)
         if self._source_rows is None:
             return rows
         records = np.empty(len(rows), INT64)

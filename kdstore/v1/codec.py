@@ -34,8 +34,8 @@ _PLAIN_INFO = ("version", "points", "row_count", "dtype", "metric", "p", "split"
 def fill(message: Any, **arrays: Array) -> Any:
     """Append arrays to repeated fields. For many values, merging packed bytes is 30 times as fast as `extend`."""
     for name, values in arrays.items():
-        if len(values) < _FEW:
-            getattr(message, name).extend(values.tolist())
+        if values.size < _FEW:
+            getattr(message, name).extend(values.ravel().tolist())
             continue
         tag, dtype = _packing(message.DESCRIPTOR, name)
         data = values.astype(dtype, copy=False).tobytes()

@@ -84,6 +84,8 @@ def test_no_queries_give_a_header(run, at, command):
         ("--where distance=mid,far", [1, 2]),
         ("--where price=1..2", [0, 1]),
         ("--where price=2..", [1, 3]),
+        ("--where price!=2", [0, 2, 3]),
+        ("--where 'town=NA or price>2'", [1, 3]),
         ("--where 'price>2'", [3]),
         ("--where 'y<4'", [0, 3]),
         ("--where 'price>=2' --where LABEL=a", [3]),

@@ -1,10 +1,11 @@
+import subprocess
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import kdstore
-from serving import serve
+from serving import TOKEN, serve
 
 
 @pytest.fixture(scope="session")
@@ -30,3 +31,15 @@ def site(tmp_path_factory):
 def server(site):
     with serve(*sorted(site.folder.glob("*.h5")), "--metrics", "0", "--max-streams", 600, "--threads", 1) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def pem(tmp_path_factory):
+    """Self-signed certificates, each its own authority."""
+    folder = tmp_path_factory.mktemp("pem")
+    for name in ("server", "client", "stranger"):
+        command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name}"
+        files = f"-addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.pem"
+        subprocess.run([*command.split(), *files.split()], cwd=folder, check=True, capture_output=True)
+    (folder / "token").write_text(f"{TOKEN}\n")
+    return folder

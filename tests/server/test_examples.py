@@ -4,10 +4,12 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import brute
 import kdstore
 from needs import require
 from serving import serve
@@ -22,13 +24,18 @@ def require_programs(*programs):
 
 
 @pytest.fixture(scope="module")
-def run(site):
+def server(site):
+    with serve(site.folder / "small.h5") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def run(server):
     def output(*command):
         points = [",".join(map(repr, point)) for point in POINTS]
         return subprocess.check_output([*command, server.address, "4", *points], text=True, timeout=120)
 
-    with serve(site.folder / "small.h5") as server:
-        yield output
+    return output
 
 
 @pytest.fixture(scope="module")
@@ -43,9 +50,37 @@ def parsed(output):
     return [(*words, float(number)) for *words, number in map(str.split, output.splitlines())]
 
 
-def test_node(run, expected):
+def require_node():
     require_programs("node")
     require((EXAMPLES / "node" / "node_modules").is_dir(), "node_modules is missing; run .ci/toolchains")
+
+
+def test_asyncio(run, expected):
+    assert parsed(run(sys.executable, EXAMPLES / "asyncio_client.py")) == expected[:12]
+
+
+def test_records_in_node(server, site):
+    require_node()
+    command = [
+        "node",
+        EXAMPLES / "node" / "records.js",
+        server.address,
+        "30",
+        "0,0,0",
+        "name,id,price,open",
+        "label=NA",
+    ]
+    records = list(map(json.loads, subprocess.check_output(command, text=True, timeout=120).splitlines()))
+    distances, rows = brute.nearest(site.small, [[0, 0, 0]], 30, keep=site.labels == "NA")
+    assert records == [
+        {"row": row, "distance": distance}
+        | {name: str(cells[row]) if name == "id" else cells[row] for name, cells in site.columns.items()}
+        for row, distance in zip(rows[0], distances[0], strict=True)
+    ]
+
+
+def test_node(run, expected):
+    require_node()
     assert parsed(run("node", EXAMPLES / "node" / "client.js")) == expected
 
 

@@ -1,5 +1,4 @@
 import logging
-import subprocess
 
 import pytest
 
@@ -10,22 +9,8 @@ from kdstore_client.cli import main
 from kdstore_client.commands.serve import serve as serve_command
 from kdstore_client.remote.endpoint import endpoint
 from kdstore_server import failures, logs, supervisor
-from serving import serve
+from serving import TOKEN, serve
 from wire import brute, failure
-
-TOKEN = "correct-horse-battery"
-
-
-@pytest.fixture(scope="module")
-def pem(tmp_path_factory):
-    """Self-signed certificates, each its own authority."""
-    folder = tmp_path_factory.mktemp("pem")
-    for name in ("server", "client", "stranger"):
-        command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name}"
-        files = f"-addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.pem"
-        subprocess.run([*command.split(), *files.split()], cwd=folder, check=True, capture_output=True)
-    (folder / "token").write_text(f"{TOKEN}\n")
-    return folder
 
 
 def test_tls_with_client_certificates(site, pem):
@@ -82,6 +67,12 @@ TLS = "--tls-cert server.pem --tls-key server.key"
         ("--listen [::]:0 --token-file token", "--insecure"),
         (f"--listen 0.0.0.0:0 {TLS}", "--insecure"),
         ("--metrics 0.0.0.0:0", "--insecure"),
+        ("--http 0.0.0.0:0", "--insecure"),
+        ("--http [::]:0 --token-file token", "--insecure"),
+        ("--allow-origin https://maps.example", "--http PORT"),
+        ("--http 0 --allow-origin maps.example", "an origin such as"),
+        ("--http 0 --http-host https://maps.example", "a name without"),
+        (f"--http 0.0.0.0:0 {TLS} --token-file token", None),
         ("--client-ca client.pem", "--tls-cert"),
         ("--tls-cert server.pem --tls-key client.key", "TLS files"),
         (f"{TLS} --client-ca token", "TLS files"),

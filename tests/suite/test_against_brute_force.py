@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import brute
-from kdstore import between
-from samples import CELLS, IDS, LABELS, NAMES, PLACES, POINTS, PRICE, QUERIES, STOCK, UNEVEN, VECTORS, WIDE
+from kdstore import any_of, between, other_than
+from samples import CELLS, HOURS, IDS, LABELS, NAMES, PLACES, POINTS, PRICE, QUERIES, STOCK, UNEVEN, VECTORS, WIDE
 
 FILTERS = [
     (None, True),
@@ -20,6 +20,19 @@ FILTERS = [
     ({"name": "name 8"}, NAMES == "name 8"),
     ({"2": between(2)}, POINTS[:, 1] >= 2),
     ({"price": []}, PRICE < 0),
+    ({"id": other_than(2**62 + 7), "label": other_than("NA", "é")}, (IDS != 2**62 + 7) & ~np.isin(LABELS, ["NA", "é"])),
+    ({"stock": other_than(between(1, 3))}, np.isin(STOCK, [None, 0, 4])),
+    ({"name": other_than(None)}, np.not_equal(NAMES, None)),
+    (
+        any_of({"label": "NA", "even": True}, {"price": between(240)}),
+        (LABELS == "NA") & (IDS % 2 == 0) | (PRICE >= 240),
+    ),
+    (
+        [{"even": False}, any_of({"stock": None}, any_of({"label": "yes"}, {"1": other_than(between(0.25))}))],
+        (IDS % 2 == 1) & (np.equal(STOCK, None) | (LABELS == "yes") | (POINTS[:, 0] == 0)),
+    ),
+    ({"seen": between("2020-02-29", "2020-02-29")}, HOURS.astype("M8[D]") == np.datetime64("2020-02-29")),
+    ({"seen": between(None, "2020-02-28T01:00+01:00")}, np.datetime64("2020-02-28T00") >= HOURS),
 ]
 
 
@@ -45,6 +58,7 @@ def test_512_dimensions(index):
 def test_every_query_filters_inside_the_search(index, where, keep):
     table = index("table")
     brute.assert_same(table.query(QUERIES, 5, where=where), brute.nearest(POINTS, QUERIES, 5, keep=keep))
+    brute.assert_same(table.query(QUERIES[0], 2, where=where), brute.nearest(POINTS, QUERIES[:1], 2, keep=keep))
     hits, expected = table.radius(QUERIES, 1.25, where=where), brute.within(POINTS, QUERIES, 1.25, keep=keep)
     brute.assert_same((hits.offsets, hits.rows, hits.distances), expected)
     np.testing.assert_array_equal(table.count(QUERIES, 1.25, where=where), np.diff(expected[0]))
