@@ -69,10 +69,25 @@ def is_named_angle(survey: Survey, north: int, east: int) -> bool:
 
 def precise_neighbours(survey: Survey, columns: list[int]) -> list[tuple[int, int]]:
     """The pairs of columns, side by side, that may be degrees."""
-    precise = [c for c in columns if is_precise(survey.values(c)) and np.median(np.abs(survey.values(c))) <= 360]
+    small = [c for c in columns if not survey.is_whole(c) and np.median(np.abs(survey.values(c))) <= 360]
+    precise = [column for column in small if is_precise(survey.values(column))]
     if len(precise) > _MOST_PRECISE_COLUMNS:
         return []
-    return [pair for pair in pairwise(precise) if may_be_degrees(survey, *pair)]
+    found = [pair for pair in pairwise(precise) if may_be_degrees(survey, *pair)]
+    if found or len(small) > _MOST_PRECISE_COLUMNS:
+        return found
+    return [pair for pair in pairwise(small) if any(_spans_globe(survey, *order) for order in orders(survey, *pair))]
+
+
+def _spans_globe(survey: Survey, north: int, east: int) -> bool:
+    """Values that reach around the globe and stop at its edges are telling, however few decimals they have."""
+    latitudes, longitudes = survey.values(north), survey.values(east)
+    return bool(
+        np.ptp(latitudes) > 45
+        and np.abs(latitudes).max() <= 90
+        and -180 <= longitudes.min() < -120
+        and 120 < longitudes.max() <= 180
+    )
 
 
 def may_be_degrees(survey: Survey, first: int, second: int) -> bool:

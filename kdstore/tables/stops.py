@@ -29,6 +29,7 @@ from kdstore.tables.table import Chunk, Table
 
 PREVIEW_CHUNKS = 24  # about 100 MB of text
 _MOST_CHOICES = 6
+_MANY_MISFITS = 10  # lines; more, if over a tenth of all, mean that the layout was misread
 _FEW_GAPS = 0.1  # as a share of the rows: with more, dropping a guessed column is likelier than dropping the rows
 
 
@@ -149,6 +150,7 @@ class _BadRows:
         self._first, self._other_reading = "", list[Choice]()
         self._lacking = 0  # rows that have an empty coordinate, as opposed to a wrong one
         self._out_of_range = self._out_of_range_if_swapped = self._far_out_of_range = 0
+        self._misfits, self._first_misfit = 0, ""  # lines that do not split into the header's cells
         self._misread = 0  # rows with a number that another decimal mark would read
         self._gaps: Array = np.zeros(len(plan.position.coords), np.int64)  # bad cells in otherwise good rows
 
@@ -164,6 +166,13 @@ class _BadRows:
                 self._first = reader.problem(points, int(bad.argmax()))
                 if bad[0] and not self.rows and not reader.table.named and reader.table.declared.delimiter:
                     self._other_reading = [{"skip_lines": int(points.chunk.lines[0])}]
+            if (
+                reader.table.declared.delimiter
+                and (misfits := points.chunk.faults)
+                and not self._plan.position.geometry
+            ):
+                self._misfits += len(misfits)
+                self._first_misfit = self._first_misfit or reader.problem(points, min(misfits))
             self._look_at_cells(reader, points, bad)
         self.rows += len(bad)
         self.count += int(bad.sum())
@@ -171,8 +180,11 @@ class _BadRows:
     def error(self, is_whole: bool) -> DataError:
         rows = counted(self.rows, "row")
         extent = f"{self.count:,} of the {rows if is_whole else f'first {rows}'}"
-        cause = f"{sentence(self._first)} In all, {extent} {'is' if self.count == 1 else 'are'} bad."
-        return DataError(cause).offering(*self._choices())
+        total = f"In all, {extent} {'is' if self.count == 1 else 'are'} bad."
+        if self._misfits > max(_MANY_MISFITS, _FEW_GAPS * self.rows):
+            fix = "With so many, the cells may hold the separator; quote them, or give `delimiter=`."
+            return DataError(f"{sentence(self._first_misfit)} {total} {fix}")
+        return DataError(f"{sentence(self._first)} {total}").offering(*self._choices())
 
     def _look_at_cells(self, reader: PointReader, points: Points, bad: Array) -> None:
         sound = np.ones(len(bad), bool)

@@ -159,3 +159,22 @@ def test_python_is_told_keywords(tmp_path):
     assert "coords='y,x', metric='geo', skip_bad_rows=True" in str(stop.value)
     assert " --" not in str(stop.value)
     assert kdstore.build(path, **stop.value.choices[0]).query([60, 10])[1].item() == 0
+
+
+def test_degrees_with_few_decimals_are_questioned_if_they_span_the_globe(stopped):
+    places = [(-33.9, 151.2), (21.3, -157.9), (59.9, 10.8), (1.4, 103.8)]
+    assert stopped(table("", "a{n},{lat},{lon},{n}\n", places)).index.info.metric == "geo"
+
+
+def test_skipping_is_not_offered_where_many_lines_do_not_fit_the_header(run):
+    lines = [f"{n}.5 {n}.25 {'Bad Tölz' if n % 4 == 3 else 'Aach'}\n" for n in range(100)]
+    Path("towns.txt").write_text("x y name\n" + "".join(lines))
+    stop = run("build towns.txt -o t.h5", 1).stderr
+    assert ("line 5 has 4 cells, not 3" in stop, "--skip-bad-rows" in stop) == (True, False)
+
+
+def test_an_array_of_objects_is_found_at_any_depth(run):
+    stations = [{"lat": lat, "lon": lon} for lat, lon in PLACES]
+    Path("feed.json").write_text(json.dumps({"ttl": 60, "data": {"stations": stations}}))
+    run("build feed.json -o t.h5")
+    assert len(kdstore.open("t.h5")) == len(PLACES)

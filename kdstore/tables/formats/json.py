@@ -1,6 +1,7 @@
 """One JSON document that holds an array of objects, or GeoJSON features. It is loaded whole."""
 
 import json
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -35,12 +36,10 @@ def read(given: Input) -> Table:
 def _rows_in(document: Any, name: str) -> list[Any]:
     """The document's array, or the one array of objects in it, or else the document itself."""
     if isinstance(document, dict) and not is_feature(document):
-        arrays = [
-            value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)
-        ]
+        arrays = list(_arrays_of_objects(document))
         if document.get("type") == "FeatureCollection":
             return document["features"]
-        if len(arrays) == 1:
+        if len(arrays) == 1 and document.get("type") != "Topology":
             return arrays[0]
         if arrays or document.get("type") == "Topology" or all(isinstance(v, dict | list) for v in document.values()):
             document = None
@@ -48,6 +47,15 @@ def _rows_in(document: Any, name: str) -> list[Any]:
     if rows and not any(isinstance(row, dict) for row in rows):
         raise DataError(f"{name} is in a format that kdstore does not read: it is JSON, but not one array of objects")
     return rows
+
+
+def _arrays_of_objects(document: dict[str, Any]) -> Iterator[list[Any]]:
+    """At any depth, as in {"data": {"stations": [...]}}."""
+    for value in document.values():
+        if isinstance(value, dict):
+            yield from _arrays_of_objects(value)
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            yield value
 
 
 def _crs_of(document: Any) -> str:
