@@ -21,7 +21,7 @@ PLACES = np.concatenate(
     ]
 )
 HOURS = np.datetime64("2020-02-27T00") + 7 * np.arange(len(POINTS)) % 120  # across a leap day
-SEEN = [f"{hour + 2}:00+02:00" if row % 2 else f"{hour}:00:00Z" for row, hour in enumerate(HOURS)]
+SEEN = np.array([f"{at + 2}:00+02:00" if row % 2 else f"{at}:00:00Z" for row, at in enumerate(HOURS)], object)
 CELLS = {
     "labels": LABELS,
     "columns": {"price": PRICE, "stock": STOCK, "name": NAMES, "id": IDS, "even": IDS % 2 == 0, "seen": SEEN},

@@ -26,7 +26,7 @@ _WIRE_DTYPES = {
     FieldDescriptor.TYPE_BOOL: "?",
 }
 _FEW = 24
-_KINDS = {kind: pb.Kind.Value(f"KIND_{kind.upper()}") for kind in DTYPES}
+_KINDS: dict[str, Any] = {kind: pb.Kind.Value(f"KIND_{kind.upper()}") for kind in DTYPES}
 _OF_A_LIST = frozenset(("values", "or_null"))
 _PLAIN_INFO = ("version", "points", "row_count", "dtype", "metric", "p", "split", "leaf_size", "class_count", "named")
 

@@ -61,10 +61,14 @@ class Job(ABC):
             reply = self.step(brief=True)
         except NotBriefError:
             reply = None
+        finally:
+            self.forget()
         version.slow_calls = 0 if time.perf_counter() - began < _QUICK_SECONDS else version.slow_calls + 1
-        if not self.done:
-            self._replies = reply = None
-        return reply
+        return reply if self.done else None
+
+    def forget(self) -> None:
+        """Let go of the work so far. It refers back to the job, so it would else wait for the garbage collector."""
+        self._replies = None
 
     def step(self, brief: bool = False) -> bytes | None:
         """Work up to the next reply or pause."""
@@ -73,11 +77,11 @@ class Job(ABC):
         if began > version.checked_at + _FRESH_SECONDS:
             version.check()
         try:
-            if self._replies is None:
+            if (replies := self._replies) is None:
                 request = self.read(brief)
                 self.queries = _QUERIES.get(request.kind, len(request.subjects))
-                self._replies = self.write(request, results_of(version.index, request))
-            reply = next(self._replies)
+                self._replies = replies = self.write(request, results_of(version.index, request))
+            reply = next(replies)
         finally:
             version.check()  # an overwrite also explains any error
         if not brief and self._small and time.perf_counter() - began < _QUICK_SECONDS:

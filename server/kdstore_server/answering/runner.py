@@ -58,10 +58,13 @@ class Runner:
         """Take a job's steps on threads. A cancelled call ends at the next `await`."""
         loop, pool = asyncio.get_running_loop(), self._first_steps
         with self.jobs.taken():
-            while not job.done:
-                if reply := await loop.run_in_executor(pool, job.step):
-                    await send(reply)
-                pool = self._later_steps
+            try:
+                while not job.done:
+                    if reply := await loop.run_in_executor(pool, job.step):
+                        await send(reply)
+                    pool = self._later_steps
+            finally:
+                job.forget()
         self._active_at = time.perf_counter()
 
     def answered(self, method: str, began: float, job: Job | None = None) -> None:
