@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
-from itertools import product, repeat
+from itertools import chain, product
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeGuard
 
@@ -31,18 +31,18 @@ _SHORT_TEXT = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")  # which is in no UTF-8 text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Between:
     low: int | float
     high: int | float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class OtherThan:
     test: Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class AnyOf:
     alternatives: tuple["Where", ...]
 
@@ -78,7 +78,7 @@ def between(low: Any = None, high: Any = None) -> Between | Period:
         high: The highest value, or `None` for no upper limit.
     """
     ends: Between | Period
-    if (low is not None and is_moment(low)) or (high is not None and is_moment(high)):
+    if is_moment(low) or is_moment(high):
         ends = period(low, high)
     else:
         ends = Between(-math.inf if low is None else _number(low), math.inf if high is None else _number(high))
@@ -119,8 +119,11 @@ def repeatable(where: Any) -> Any:
 
 def conditions(where: Where, info: IndexInfo, depth: int = 0) -> Conditions:
     """Check a filter. Values may be given as text, as on the command line."""
+    checked: list[Condition | Either] = []
     if type(where) is dict or isinstance(where, Mapping):
-        return tuple(map(_condition, where.keys(), where.values(), repeat(info)))
+        for column, test in where.items():
+            checked.append(_condition(column, test, info))
+        return tuple(checked)
     if depth > MAX_FILTER_DEPTH:
         raise LimitError(f"a filter may be nested {MAX_FILTER_DEPTH} deep at the most")
     if isinstance(where, AnyOf):
@@ -128,20 +131,20 @@ def conditions(where: Where, info: IndexInfo, depth: int = 0) -> Conditions:
         return (Either(alternatives),) if all(alternatives) else ()  # an empty filter passes every point
     if isinstance(where, str | bytes) or not isinstance(where, Iterable | None):
         raise UsageError(f"where takes a mapping such as {{'cc': 'NA'}}, not {where!r:.60}")
-    checked: list[Condition | Either] = []
     part: Any
     for part in where or ():
         checked += [_condition(*part, info)] if _is_pair(part) else conditions(part, info, depth + 1)
     return tuple(checked)
 
 
-def each_condition(where: Conditions) -> Iterator[Condition]:
+def each_condition(where: Conditions) -> list[Condition]:
+    found = []
     for part in where:
         if isinstance(part, Condition):
-            yield part
+            found.append(part)
         else:
-            for alternative in part.alternatives:
-                yield from each_condition(alternative)
+            found += chain.from_iterable(map(each_condition, part.alternatives))
+    return found
 
 
 def _is_pair(part: Any) -> TypeGuard[tuple[str, Any]]:
@@ -149,10 +152,10 @@ def _is_pair(part: Any) -> TypeGuard[tuple[str, Any]]:
 
 
 def _condition(column: str, test: Any, info: IndexInfo) -> Condition:
-    name = column if column in info.kinds else info.resolve(column)
-    is_short = type(test) is int or (type(test) is str and len(test) <= _SHORT_TEXT)
-    is_single = info.dtype == "float32" and name in info.coords
-    return (_remembered if is_short else _checked)(name, test, info.kinds[name], is_single)
+    kinds, form = info.kinds, type(test)
+    name = column if column in kinds else info.resolve(column)
+    check = _remembered if (form is str and len(test) <= _SHORT_TEXT) or form is int else _checked
+    return check(name, test, kinds[name], info.dtype == "float32" and name in info.coords)
 
 
 def _checked(name: str, test: Any, kind: Kind, is_single: bool) -> Condition:

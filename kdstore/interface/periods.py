@@ -32,9 +32,9 @@ class Period:
 
 def is_moment(value: Any) -> bool:
     """Whether a value looks like a date or a time, as Python's, NumPy's and pandas's all do when they are printed."""
-    return not isinstance(value, int | float) and bool(
-        _DATE.match(text := str(value).strip()) or _TIME_OF_DAY.match(text)
-    )
+    if value is None or isinstance(value, (int, float)):
+        return False
+    return bool(_DATE.match(text := str(value).strip()) or _TIME_OF_DAY.match(text))
 
 
 def period(low: Any, high: Any) -> Period:

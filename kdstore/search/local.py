@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from kdstore.errors import PointError, VersionError
 from kdstore.interface import checks
 from kdstore.interface.checks import Radii
 from kdstore.interface.index import Index
+from kdstore.interface.info import IndexInfo
 from kdstore.interface.results import Hits, Piece, Vote
 from kdstore.interface.search import NotBriefError, Search
 from kdstore.kernels import units
@@ -33,7 +34,9 @@ Opened = TypeVar("Opened", bound="LocalIndex")
 
 
 class LocalIndex(Index):
-    space: Space
+    def __init__(self, info: IndexInfo, space: Space) -> None:
+        self.info, self.space = info, space
+        self._within = lru_cache(256)(partial(_within, space))
 
     @abstractmethod
     def verify(self) -> None:
@@ -76,7 +79,7 @@ class LocalIndex(Index):
     def answer_query(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
         space = self.space
         points = queries if space.plain else space.to_tree(queries, "query")
-        return self.seek(points, search, _within(search.max_distance, space.unit(search.p)))
+        return self.seek(points, search, self._within(search.max_distance, search.p))
 
     def answer_neighbors(self, rows: Ints, search: Search) -> tuple[Floats, Ints]:
         distances, found = np.empty((len(rows), search.k)), np.empty((len(rows), search.k), np.int64)
@@ -152,8 +155,10 @@ class LocalIndex(Index):
 
     def _balls_in_tree(self, queries: Floats, radii: Radii, search: Search) -> tuple[Floats, Wanted]:
         space = self.space
-        points, unit = queries if space.plain else space.to_tree(queries, "query"), space.unit(search.p)
-        return points, _within(radii, unit) if isinstance(radii, float) else Wanted(unit, reaches=_bounds(radii, unit))
+        points = queries if space.plain else space.to_tree(queries, "query")
+        if isinstance(radii, float):
+            return points, self._within(radii, search.p)
+        return points, Wanted(unit := space.unit(search.p), reaches=_bounds(radii, unit))
 
     def _count_hits(self, queries: Floats, radii: Radii, search: Search) -> tuple[Floats, Wanted]:
         """Counting first sizes the result, so each hit is written once, in its place."""
@@ -187,8 +192,8 @@ def _bounds(radii: Floats, unit: Unit) -> Floats:
     return bounds
 
 
-@lru_cache(256)
-def _within(radius: float, unit: Unit) -> Wanted:
+def _within(space: Space, radius: float, p: float) -> Wanted:
+    unit = space.unit(p)
     return Wanted(unit, _bounds(np.array([radius]), unit).item())
 
 

@@ -7,21 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.base.arrays import Ints
+from kdstore.base.arrays import INT64, Ints
 from kdstore.base.column import Kind
-from kdstore.interface.filters import Between, Condition, Conditions, each_condition
+from kdstore.interface.filters import Between, Condition, Conditions
 from kdstore.interface.periods import Period
 from kdstore.kernels.filters import ACCEPT, MAGNITUDE, REJECT, TEST_WORDS, Operation
 from kdstore.storage.store import Store
 
 _LEAST, _MOST = -(2**63), 2**63 - 1
+_WORD, _FLOAT = struct.Struct("q"), struct.Struct("d")
 _RANGE, _NUMBERS, _TEXTS = (operation.value for operation in Operation)
 
 
-def compile_filter(where: Conditions, store: Store) -> Ints:
-    writer = _Writer(store, sum(1 for _ in each_condition(where)))
+def compile_filter(where: Conditions, tests: int, store: Store) -> Ints:
+    """`tests` is the number of its conditions."""
+    writer = _Writer(store, tests)
     writer.all_of(where, ACCEPT, REJECT)
-    return np.frombuffer(struct.pack(f"{len(writer.tests)}q", *writer.tests) + writer.values, np.int64)
+    return np.frombuffer(struct.pack(f"{len(writer.tests)}q", *writer.tests) + writer.values, INT64)
 
 
 class _Writer:
@@ -86,7 +88,7 @@ class _Writer:
 
 def _ordinal_of_float(value: float) -> int:
     """As in the kernels."""
-    (bits,) = struct.unpack("q", struct.pack("d", value + 0.0))
+    (bits,) = _WORD.unpack(_FLOAT.pack(value + 0.0))
     return bits ^ MAGNITUDE if bits < 0 else bits
 
 

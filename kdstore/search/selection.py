@@ -108,25 +108,25 @@ class Selections:
         return self._commas[name]
 
     def _new(self, search: Search) -> Selection:
-        nbytes, has_times = _ENTRY_BYTES, False
-        for _, allowed, _ in each_condition(search.where):
+        nbytes, has_times, tests = _ENTRY_BYTES, False, each_condition(search.where)
+        for _, allowed, _ in tests:
             has_times |= type(allowed) is Period
             nbytes += _TEST_BYTES
             if type(allowed) is tuple:
                 nbytes += sum(map(sys.getsizeof, allowed)) + _POINTER_BYTES * len(allowed)
         if has_times:
             self.check_times(search)
-        program = compile_filter(search.where, self._store)
+        program = compile_filter(search.where, len(tests), self._store)
         return Selection(self._store.handle, program, self._credit, nbytes + program.nbytes)
 
     def _keep(self, where: Conditions, selection: Selection, more_bytes: int) -> None:
         """The oldest filters make room. One that is still in use is soon made again."""
         with self._lock:
-            if (earlier := self._recent.pop(where, None)) is not None:
+            if more_bytes and (earlier := self._recent.pop(where, None)) is not None:
                 self.nbytes -= earlier.nbytes
             selection.nbytes += more_bytes
-            self._recent[where] = selection
-            self.nbytes += selection.nbytes
+            if self._recent.setdefault(where, selection) is selection:  # else another thread was quicker
+                self.nbytes += selection.nbytes
             while self.nbytes > CACHE_BYTES + CACHED_BITMAPS * self._bitmap_bytes:
                 self.nbytes -= self._recent.popitem(last=False)[1].nbytes
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from kdstore.base.arrays import INT64, Array, Floats, Ints
+from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.column import Column
 from kdstore.errors import UsageError
 from kdstore.interface.search import NotBriefError, Search
@@ -29,7 +29,8 @@ class _Closed:
 
 class TreeIndex(LocalIndex):
     def __init__(self, store: Store) -> None:
-        self.info, self.space, self.tree = store.header.info, store.header.space, TreeSearch(store)
+        super().__init__(store.header.info, store.header.space)
+        self.tree = TreeSearch(store)
         self._rows_are_records = self.info.points == self.info.row_count
 
     @property
@@ -89,7 +90,7 @@ class TreeIndex(LocalIndex):
         return self.store.coordinates(records), self.store.present(records)
 
     def fetch_classes(self, codes: Ints) -> Column:
-        return self.tree.store.classes(np.ascontiguousarray(codes, INT64))
+        return self.tree.store.classes(codes)
 
     def may_hold_commas(self, column: str, brief: bool) -> bool:
         return self.tree.selections.has_commas(column, brief)

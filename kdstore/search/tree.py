@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,12 @@ class _TooRareError(Exception):
     """Testing each candidate has used up a filter's credit."""
 
 
+def _norm(dimensions: int, period: tuple[float, ...] | None, p: float) -> Norm:
+    if p == 2 and period is None:
+        return _EUCLIDEAN
+    return Minkowski(float(p), np.array(period or [np.inf] * dimensions), corner=0, spread=dimensions ** (1 / p))
+
+
 def _filtered(
     kernel: Kernel,
     task: Task,
@@ -124,8 +130,8 @@ class TreeSearch:
     def __init__(self, store: Store) -> None:
         self.store, self.shape, self.selections = store, store.header.shape, Selections(store)
         space = store.header.space
-        self._dimensions, self._wraps = space.tree_dimensions, space.period is not None
-        self._periods = np.array(space.period or [np.inf] * self._dimensions)
+        self._dimensions = space.tree_dimensions
+        self.norm = lru_cache(16)(partial(_norm, self._dimensions, space.period))
         self._unfiltered = store.handle, NO_PROGRAM
         self._brief_patience = BRIEF_TERMS // self._dimensions + 1
         # A smaller batch gains nothing from being ordered, shared or swept.
@@ -140,11 +146,6 @@ class TreeSearch:
         """The box around all points."""
         root = self.store.arrays["nodes/boxes"][-1].astype(np.float64)
         return root[:, 0].min(axis=1), root[:, 1].max(axis=1)
-
-    def norm(self, p: float) -> Norm:
-        if p == 2 and not self._wraps:
-            return _EUCLIDEAN
-        return Minkowski(float(p), self._periods, corner=0, spread=self._dimensions ** (1 / p))
 
     def nearest(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         """Distances and records, as (m, k) or, with offsets, (1, hits). A missing neighbour's is the point count."""

@@ -55,14 +55,14 @@ class ShardSet(LocalIndex):
         self.folder, self._resources = folder, ExitStack()
         self._files: _Files | None = _Files(folder, manifest, executor)
         files, first = self._files, self._files.stores[0]
-        self.space = first.header.space
-        self.info = replace(
+        info = replace(
             first.header.info,
             version=manifest.version,
             points=sum(store.header.info.points for store in files.stores),
             class_count=files.classes.header.info.class_count if files.classes else 0,
             shards=len(files.shards),
         )
+        super().__init__(info, first.header.space)
         self._nullable = {
             name for store in files.stores for name, group in store.groups.items() if store.header.cells[group].nullable
         }
@@ -138,7 +138,7 @@ class ShardSet(LocalIndex):
 
     def fetch_classes(self, codes: Ints) -> Column:
         assert self.files.classes is not None
-        return self.files.classes.classes(np.ascontiguousarray(codes, np.int64))
+        return self.files.classes.classes(codes)
 
     def may_hold_commas(self, column: str, brief: bool) -> bool:
         return any(shard.index.may_hold_commas(column, brief) for shard in self.files.shards)

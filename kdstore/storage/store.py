@@ -135,7 +135,7 @@ class Store:
         return codes
 
     def classes(self, codes: Ints) -> Column:
-        return self.gather(len(self.numbers), codes)
+        return self.gather(len(self.numbers), np.ascontiguousarray(codes, INT64))
 
     def coordinates(self, records: Ints) -> Array:
         """(n, dimensions) as they were given, with any point for a number that is no record."""

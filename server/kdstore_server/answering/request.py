@@ -32,6 +32,5 @@ def limit_filter(conditions: int, values: int) -> None:
 
 def limited(search: Search, info: IndexInfo) -> Search:
     at_most(search.k, protocol.MAX_K, "k")
-    if search.where:
-        limit_filter(sum(1 for _ in each_condition(search.where)), 0)
+    limit_filter(len(each_condition(search.where)), 0)
     return search if search.k <= info.points else search._replace(k=info.points)  # replies leave missing neighbours out
