@@ -14,6 +14,7 @@ from bench.datasets import anywhere_degrees
 from bench.timing import duration, machine, print_table, race
 
 POINTS, CALLS, K = 150_000, 3000, 5
+FILTER_KS = (1, K, 10)
 SPACES: dict[str, dict[str, Any]] = {
     "plain": {},
     "p=1": {"p": 1},
@@ -81,9 +82,9 @@ def new_filters(points: int) -> Iterator[list[Any]]:
     }
     for name, make in filters.items():
         cells = []
-        for k in (1, K):
+        for k in FILTER_KS:
             times = race({"all": partial(ask, lambda: None, k), "some": partial(ask, make, k)})
-            cells += [duration(times["some"] / CALLS), f"**{times['some'] / times['all']:.1f}**"]
+            cells.append(f"{duration(times['some'] / CALLS)}, **{times['some'] / times['all']:.1f}**")
         yield [f"{points:,}", name, *cells]
 
 
@@ -95,7 +96,7 @@ def main(most: int) -> None:
     rows = [["SciPy's `query`", *(duration(own["SciPy"]) for own in times.values())]]
     rows += [[call, *(f"{own[call] / own['SciPy']:.2f}" for own in times.values())] for call in times["plain"]][1:]
     print_table([f"time as a share of SciPy's, k={K}", *SPACES], rows)
-    header = ["points", "a new filter in each call", "k=1", "times unfiltered", f"k={K}", "times unfiltered"]
+    header = ["points", "a new filter in each call", *(f"k={k}" for k in FILTER_KS)]
     print_table(header, (row for points in (100_000, most) for row in new_filters(points)))
 
 

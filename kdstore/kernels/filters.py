@@ -114,8 +114,9 @@ def _passes(test: Struct, program: Ints, column: Struct, record: int, position: 
 
 
 @inline
-def start_fetching(column: Struct, records: Array, first: int, mask: int) -> None:
+def start_fetching(filter_: Filter, records: Array, block: int, mask: int) -> None:
     """A block's cells lie far apart. Asking for all at once lets their waits for memory overlap."""
+    column, first = filter_.columns[at(viewed_as(filter_.program, TEST, 1)[0].column)], block * BLOCK
     span, size = column.values, 1 if column.stored == Stored.BOOL else 8 * column.axes
     if column.code_bytes:
         span, size = column.codes, column.code_bytes
@@ -136,7 +137,7 @@ def passing_lanes(filter_: Filter, records: Array, block: int, mask: int) -> int
     out_of_line()
     program, first, passing = filter_.program, block * BLOCK, 0
     tests = viewed_as(program, TEST, len(program) // TEST_WORDS)
-    start_fetching(filter_.columns[at(tests[0].column)], records, first, mask)
+    start_fetching(filter_, records, block, mask)
     while mask:
         lane = lowest_bit(mask)
         mask &= mask - 1

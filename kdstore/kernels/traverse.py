@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats
-from kdstore.base.shape import FAN
-from kdstore.kernels.filters import passing_lanes
-from kdstore.kernels.jit import Struct, at, inline, signed, structure
+from kdstore.base.shape import BLOCK, FAN
+from kdstore.kernels.filters import passing_lanes, start_fetching
+from kdstore.kernels.jit import Struct, at, inline, out_of_line, signed, structure
 from kdstore.kernels.keys import NO_KEY, TAG_MASK, ascending, keys_of, largest_key
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.tree import (
@@ -21,13 +21,14 @@ from kdstore.kernels.tree import (
     usable_children,
     usable_lanes,
 )
-from kdstore.kernels.vector import Lanes, at_most, store
+from kdstore.kernels.vector import Lanes, at_most, prefetch, store
 
 # A search starts at its query's home leaf, or in one of these two ways.
 FROM_ROOT = -1
 SCAN_ALL = -2  # ignore the tree
 
 NO_CHILD = -1
+FETCHED_POINTS, FETCHED_AXES = 32, 4  # of a leaf; the processor holds only so many requests
 HEIGHTS = 12  # 2^32 leaves are 11 wide levels high, and a leaf has height 0
 
 # The children of one node that wait for their turn. A search has at most one such node at each height.
@@ -82,6 +83,8 @@ def traverse(
                 scanned += _scan(tree, norm, collector, query, start, stop)
                 step = Step.FINISH if home == SCAN_ALL or scanned >= patience else Step.LEAVE
             elif _line_up_children(tree, norm, collector, query, height, node, searched, stack[at(height)]):
+                if height == 1 and scanned and len(tree.filter.program):
+                    _start_fetching_leaves(tree, node, stack[1], collector.bound())
                 step = Step.CHOOSE
             else:
                 step = Step.LEAVE
@@ -124,6 +127,23 @@ def _scan(tree: Tree, norm: Norm, collector: Collector, query: Floats, start: in
                 continue
         collector.offer(tree, block, measures, usable)
     return end - first
+
+
+@inline
+def _start_fetching_leaves(tree: Tree, node: int, waiting: Struct, bound: float) -> None:
+    """A filtered search that has come so far visits most leaves within its bound, and would wait for memory at each."""
+    out_of_line()
+    for cells_next in range(2):  # the records say where the cells are
+        for child in range(FAN):
+            start, stop = node_positions(tree, 0, node * FAN + child)
+            first, end = block_range(start, min(stop, start + FETCHED_POINTS))
+            for block in range(first, end if waiting.measures[at(child)] <= bound else first):
+                if cells_next:
+                    start_fetching(tree.filter, tree.records, block, usable_lanes(tree, block, start, stop))
+                else:
+                    prefetch(tree.records, block * BLOCK)
+                    for axis in range(min(tree.dimensions, FETCHED_AXES)):
+                        prefetch(tree.points, (block * tree.dimensions + axis) * BLOCK)
 
 
 @inline
