@@ -32,39 +32,28 @@ from tests.serving import serve, wait_for
 
 IN_FLIGHT, K, COUNTRY, COLUMNS = 64, 5, "FR", ["name", "admin1"]
 POINTS = np.random.default_rng(0).uniform((44, -1), (49, 6), (2000, 2)).round(5).tolist()  # in France
-REDIS_RADIUS_KM = 25  # GEOSEARCH needs one; this finds K cities for most of those points
+REDIS_RADIUS_KM = 25  # GEOSEARCH needs one; this holds K cities for the point that it is asked about
 
 Load = Callable[[int], None]  # makes so many calls
 
 
-def h2load(arguments: list[str], calls: int) -> None:
-    report = subprocess.run(["h2load", "-n", str(calls), *arguments], capture_output=True, text=True, check=True).stdout
+def h2load(connections: int, arguments: list[str], calls: int) -> None:
+    command = f"h2load -n {calls} -c {connections} -m {IN_FLIGHT // connections}".split()
+    report = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True).stdout
     assert f"{calls} 2xx" in report, report
 
 
 def http_load(urls: list[str], listing: Path, connections: int = IN_FLIGHT) -> Load:
     """Each connection goes through all the URLs."""
     listing.write_text("\n".join(urls))
-    return partial(h2load, ["--h1", "-c", str(connections), "-m", str(IN_FLIGHT // connections), "-i", str(listing)])
+    return partial(h2load, connections, ["--h1", "-i", str(listing)])
 
 
 def grpc_load(address: str, method: str, message: Any, body: Path, connections: int) -> Load:
     """h2load sends one body, so these calls all ask about one point."""
     body.write_bytes(struct.pack(">BI", 0, message.ByteSize()) + message.SerializeToString())
     headers = ["-H", "content-type: application/grpc", "-H", "te: trailers"]
-    return partial(
-        h2load,
-        [
-            "-c",
-            str(connections),
-            "-m",
-            str(IN_FLIGHT // connections),
-            "-d",
-            str(body),
-            *headers,
-            f"http://{address}/{method}",
-        ],
-    )
+    return partial(h2load, connections, ["-d", str(body), *headers, f"http://{address}/{method}"])
 
 
 @contextmanager
@@ -102,6 +91,7 @@ def redis(stack: ExitStack, cities: Path) -> tuple[psutil.Process, Load]:
     subprocess.run(["redis-cli", "-p", str(port), "--pipe"], input="".join(lines).encode(), capture_output=True)
     lat, lon = POINTS[0]  # redis-benchmark repeats one command
     search = f"GEOSEARCH {COUNTRY} FROMLONLAT {lon} {lat} BYRADIUS {REDIS_RADIUS_KM} km ASC COUNT {K} WITHDIST"
+    assert len(subprocess.check_output(["redis-cli", "-p", str(port), *search.split()]).splitlines()) == 2 * K
 
     def load(calls: int) -> None:
         options = f"-p {port} -c {IN_FLIGHT} -n {calls} -q {search}"

@@ -182,7 +182,7 @@ def count_within(
     for turn in range(start, stop):
         query, home = take_turn(points, order, turn)
         counts[at(turn)] = 0
-        tally = Tally(bound_for(wanted, query), counts[turn:], listed, window)
+        tally = Tally(bound_for(wanted, query), counts[turn:], listed, window, patience < ENDLESS)
         scanned += traverse(tree, norm, tally, points[at(query)], home, scratch.stack, patience - scanned)
         if scanned >= patience:
             break

@@ -15,6 +15,7 @@ class Tally(NamedTuple):
     total: Ints  # (1,)
     listed: Ints  # empty only to count; otherwise the first records found in the window
     window: tuple[int, int]
+    hurried: bool  # the traversal must see every block that costs time, so that it can give up
 
     def bound(self) -> float:
         return self.limit
@@ -24,14 +25,15 @@ class Tally(NamedTuple):
 
     def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
         """A child that lies wholly inside is taken without reading its points, unless each has to be tested."""
-        if len(tree.filter.program):
+        by_size = len(self.listed) == 0 and len(tree.passing) == 0
+        if len(tree.filter.program) or (self.hurried and not by_size):
             return children
         inside = children & at_most(norm.across_boxes(tree, query, node_index(tree, height, node)), self.limit)
         children &= ~inside
         while inside:
             start, stop = node_positions(tree, height - 1, node * FAN + lowest_bit(inside))
             inside &= inside - 1
-            if len(self.listed) == 0 and len(tree.passing) == 0:
+            if by_size:
                 self.total[0] += max(stop - start, 0)
             elif start < stop:
                 first, end = block_range(start, stop)

@@ -160,3 +160,11 @@ def test_spelling(spelled, text, rows):
 def test_a_slip_in_a_filter_is_an_error(spelled, text, words):
     with pytest.raises(UsageError, match=words):
         passing(spelled, parse_where([text], spelled))
+
+
+def test_a_brief_box_gives_up_rather_than_list_a_whole_subtree():
+    index = kdstore.build(np.random.default_rng(0).random((100_000, 2)))
+    search = checked_search(index.info, brief=True)
+    with pytest.raises(NotBriefError):
+        index.tree.in_box(np.zeros(2), np.ones(2), search, (0, len(index)), 256)
+    assert index.answer_count(np.zeros((1, 2)), 2.0, search).tolist() == [len(index)]
