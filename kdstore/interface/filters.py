@@ -81,7 +81,10 @@ def between(low: Any = None, high: Any = None) -> Between | Period:
     if is_moment(low) or is_moment(high):
         ends = period(low, high)
     else:
-        ends = Between(-math.inf if low is None else _number(low), math.inf if high is None else _number(high))
+        try:
+            ends = Between(-math.inf if low is None else _number(low), math.inf if high is None else _number(high))
+        except UsageError as error:
+            raise UsageError(f"{error}; a range takes numbers, or dates such as 2020-01-31") from None
     if ends.low > ends.high:
         raise UsageError(f"the range {low} to {high} is empty; give the lower end first")
     return ends

@@ -3,6 +3,7 @@
 import math
 import re
 import urllib.request
+from functools import partial
 
 import numpy as np
 import pytest
@@ -31,17 +32,12 @@ def test_one_point_gets_neighbours_labels_and_columns(server, site):
     assert reply.header == pb.Header(id="a", version=kdstore.open(site.folder / "small.h5").version, last=True)
 
 
-@pytest.mark.parametrize("index", ["small", "big"])
-@pytest.mark.parametrize("fields", [{}, {"k": 100}, {"k": 3, "omit_labels": True, "dimensions": 3, "id": "a"}])
-def test_the_one_point_short_cut_gives_the_same_reply(server, index, fields):
-    fields = {"index": index, "coordinates": POINT, **fields}
-    assert server.stub.Query(pb.QueryRequest(**fields)) == server.stub.Query(pb.QueryRequest(p=2, **fields))
-
-
-@pytest.mark.parametrize("fields", [{}, {"k": 2}, {"k": 100}])
-def test_the_one_point_short_cut_gives_the_same_vote(server, fields):
-    classify, fields = server.stub.Classify, SMALL | fields
-    assert classify(pb.ClassifyRequest(**fields)) == classify(pb.ClassifyRequest(p=2, **fields))
+@pytest.mark.parametrize("kind", ["Query", "Classify"])
+@pytest.mark.parametrize("fields", [{}, {"k": 100}, {"k": 3, "dimensions": 3, "id": "a"}])
+def test_the_event_loop_and_a_thread_give_the_same_reply(server, kind, fields):
+    ask, request = getattr(server.stub, kind), partial(getattr(pb, f"{kind}Request"), **SMALL, **fields)
+    too_long_for_the_loop = [pb.Condition(other_than=pb.Condition(column="name", values=["x" * 3000]))]
+    assert ask(request()) == ask(request()) == ask(request(where=too_long_for_the_loop))
 
 
 def test_missing_neighbours_are_left_out(server):
