@@ -59,6 +59,8 @@ class GrpcJob(Job):
                 yield None
                 continue
             header = reply.header
-            header.id, header.version, header.replaced = self.id, version.info.version, version.replaced
+            header.version = version.info.version
+            if self.id or version.replaced:
+                header.id, header.replaced = self.id, version.replaced
             self.done = header.last
             yield reply.SerializeToString()

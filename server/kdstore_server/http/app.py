@@ -21,7 +21,7 @@ from kdstore_server.http.job import HttpJob
 from kdstore_server.http.routes import ROUTES, Route
 from kdstore_server.http.sent import Sent
 
-_PAGES = {"/healthz": "Health", "/openapi.json": "OpenApi", "/v1": "ListIndexes"}
+_PAGES = {"/healthz": "HttpHealth", "/openapi.json": "HttpOpenApi", "/v1": "HttpListIndexes"}
 _PATHS = f"/v1, /v1/INDEX, /v1/INDEX/ROUTE, /openapi.json and /healthz, where ROUTE is one of {', '.join(ROUTES)}"
 
 
@@ -35,7 +35,7 @@ class App:
         exchange, job = Exchange(receive, send, self._door.cross_origin(method, headers)), None
         call, name, route = _destination(scope["path"])
         try:
-            self._door.admit(scope, headers, needs_token=call != "Health" and method != "OPTIONS")
+            self._door.admit(scope, headers, needs_token=call != "HttpHealth" and method != "OPTIONS")
             if route and method in ("GET", "POST", "HEAD"):
                 body = b""
                 if method == "POST":
@@ -49,8 +49,8 @@ class App:
         except Exception as error:
             await self._refuse(exchange, call, error)
         else:
-            if call != "Health":
-                self._runner.answered(f"Http{call}", began, job)
+            if call != "HttpHealth":
+                self._runner.answered(call, began, job)
 
     async def _answer(self, exchange: Exchange, route: Route, name: str, query: bytes, body: bytes) -> HttpJob:
         small = len(body) <= BRIEF_REQUEST_BYTES
@@ -66,7 +66,7 @@ class App:
 
     async def _page(self, exchange: Exchange, call: str, name: str, method: str, takes_post: bool) -> bytes:
         """Every reply that is not a query's."""
-        if call == "Other":
+        if call == "HttpOther":
             raise Refusal(UsageError(f"there is nothing at this path; the server has {_PATHS}"), StatusCode.NOT_FOUND)
         if method not in ("GET", "HEAD"):
             exchange.headers.append((b"allow", METHODS if takes_post else METHODS.replace(b"POST, ", b"")))
@@ -74,13 +74,13 @@ class App:
                 raise HttpRefusal(405, UsageError(f"this path does not take {method:.20}"))
             return b""
         document: Any
-        if call == "Health":
+        if call == "HttpHealth":
             if self.stopping or not self._catalog.is_whole():
                 raise Refusal(UnavailableError("the server is stopping" if self.stopping else "an index cannot answer"))
             document = {"status": "serving"}
-        elif call == "OpenApi":
+        elif call == "HttpOpenApi":
             document = openapi.description(list(self._catalog.served))
-        elif call == "ListIndexes":
+        elif call == "HttpListIndexes":
             now = {name: served.current for name, served in self._catalog.served.items()}
             document = [{"name": name} | (facts_of(one.index, False) if one else {}) for name, one in now.items()]
         else:
@@ -91,7 +91,7 @@ class App:
         return as_json(document) + b"\n"
 
     async def _refuse(self, exchange: Exchange, call: str, error: Exception) -> None:
-        failure = self._runner.failed(f"Http{call}", error)
+        failure = self._runner.failed(call, error)
         if exchange.started:
             return  # the connection closes inside the array, which no client can take for a whole answer
         status = status_of(error, failure)
@@ -106,7 +106,7 @@ def _destination(path: str) -> tuple[str, str, Route | None]:
     parts = path.removesuffix("/").split("/")
     if len(parts) in (3, 4) and parts[1] == "v1" and parts[2]:
         if len(parts) == 3:
-            return "Describe", parts[2], None
+            return "HttpDescribe", parts[2], None
         if route := ROUTES.get(parts[3]):
-            return route.kind, parts[2], route
-    return _PAGES.get("/".join(parts), "Other"), "", None
+            return f"Http{route.kind}", parts[2], route
+    return _PAGES.get("/".join(parts), "HttpOther"), "", None

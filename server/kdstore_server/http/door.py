@@ -37,7 +37,7 @@ class Door:
                 raise no_token()
             return
         host = headers.get(b"host", b"localhost").lower()  # a browser always sends one
-        name = host[1:].partition(b"]")[0] if host.startswith(b"[") else host.partition(b":")[0]
+        name = host[1:].partition(b"]")[0] if host[:1] == b"[" else host.partition(b":")[0]
         if name not in self._names and name != scope["server"][0].encode():
             fix = "call it by its address, or start it with --http-host NAME or a token"
             raise HttpRefusal(

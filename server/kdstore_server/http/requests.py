@@ -86,7 +86,7 @@ def _required(given: Given, name: str) -> Any:
 
 def _points(points: list[Any], info: IndexInfo) -> Floats:
     if points and isinstance(points[0], str):
-        points = list(map(parse_numbers, map(str, points)))
+        points = [parse_numbers(str(point)) for point in points]
     return checks.query_matrix(points, info)
 
 

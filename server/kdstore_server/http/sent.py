@@ -23,8 +23,9 @@ class Sent:
         self.subjects: Given = {}
         parts = _IN_A_URL.split("&" + query.decode("latin-1"))
         self.key = self._query = "".join(parts[::3])
-        for name, text in zip(parts[1::3], parts[2::3], strict=True):
-            self._add(self.subjects, name, unquote_plus(text) if "%" in text or "+" in text else text)
+        for place in range(1, len(parts), 3):
+            text = parts[place + 1]
+            self._add(self.subjects, parts[place], unquote_plus(text) if "%" in text or "+" in text else text)
         if body:
             for name, value in _members(body, route).items():
                 if OTHER_NAMES.get(name, name) in _NOT_OPTIONS:
