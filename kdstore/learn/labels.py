@@ -66,7 +66,7 @@ class Labels:
         if isinstance(label, float) and label.is_integer() and str(label) not in self._codes:
             label = int(label)
         try:
-            allowed = next(each_condition(conditions({self._column: [label]}, self._index.info))).allowed
+            allowed = each_condition(conditions({self._column: [label]}, self._index.info))[0].allowed
         except UsageError:
             return str(label)
         assert isinstance(allowed, tuple)

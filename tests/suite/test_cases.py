@@ -5,7 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from kdstore import KdstoreError, between
+from kdstore import KdstoreError, any_of, between
+from kdstore.base.limits import MAX_FILTER_DEPTH
+from kdstore.errors import LimitError
 
 
 def test_textbook_example(index):
@@ -121,3 +123,12 @@ def bad_at(row, value, count=300):
 def test_bad_input_names_its_cause(index, name, call, message):
     with pytest.raises(KdstoreError, match=re.escape(message)):
         call(index(name))
+
+
+def test_a_filter_may_be_nested_equally_deep_everywhere(index):
+    where = {"id": 2**62}
+    for row in range(1, MAX_FILTER_DEPTH + 1):
+        where = any_of(where, {"id": 2**62 + row})
+    assert index("table").count([0, 0, 0], 9, where=where).tolist() == [MAX_FILTER_DEPTH + 1]
+    with pytest.raises(LimitError, match="nested"):
+        index("table").count([0, 0, 0], 9, where=any_of(any_of(where)))
