@@ -15,6 +15,7 @@ from kdstore.building.pipeline import build_store
 from kdstore.building.recipe import Recipe
 from kdstore.errors import UsageError, import_extra
 from kdstore.interface import checks
+from kdstore.interface.results import dense_shares
 from kdstore.search import voting
 from kdstore.search.single import TreeIndex
 from kdstore.spaces.metrics import METRICS, MINKOWSKI
@@ -172,10 +173,8 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         Args:
             X: The queries, of the shape (m, dimensions).
         """
-        winners, _, offsets, voted, shares = self._vote(X)
-        dense = np.zeros((len(winners), len(self.classes_)))
-        dense[np.repeat(np.arange(len(dense)), np.diff(offsets)), voted] = shares
-        return dense
+        _, _, offsets, voted, shares = self._vote(X)
+        return dense_shares(offsets, voted, shares, len(self.classes_))
 
     def _vote(self, X: Any) -> voting.Count:
         distances, rows = self.kneighbors(X)

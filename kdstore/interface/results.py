@@ -94,6 +94,10 @@ class Vote:
                 f"{count:,} queries x {self.class_count:,} classes is over the limit of {2 * MAX_RESULTS:,} "
                 "probabilities; use fewer queries, or the sparse `offsets`, `voted` and `shares`"
             )
-        dense = np.zeros((count, self.class_count))
-        dense[np.repeat(np.arange(count), np.diff(self.offsets)), self.voted] = self.shares
-        return dense
+        return dense_shares(self.offsets, self.voted, self.shares, self.class_count)
+
+
+def dense_shares(offsets: Ints, voted: Ints, shares: Floats, class_count: int) -> Floats:
+    dense = np.zeros((len(offsets) - 1, class_count))
+    dense[np.repeat(np.arange(len(dense)), np.diff(offsets)), voted] = shares
+    return dense

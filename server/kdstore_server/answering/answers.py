@@ -13,8 +13,9 @@ import numpy as np
 from kdstore.base.arrays import Array, Ints
 from kdstore.base.limits import PIECE_HITS
 from kdstore.interface.index import Index
-from kdstore.interface.results import Hits, Piece
+from kdstore.interface.results import Hits, Piece, Vote
 from kdstore.interface.search import NotBriefError
+from kdstore.v1 import pieces
 from kdstore_server.answering.request import Request
 from kdstore_server.answering.slices import Results, sliced
 
@@ -32,6 +33,32 @@ def results_of(index: Index, request: Request) -> Results:
             raise NotBriefError
         return _answer(index, request, 0, len(subjects))
     return sliced(index.info, len(subjects), search.k, partial(_answer, index, request))
+
+
+def entries(result: Any) -> int:
+    """The number of places at which a result can be cut."""
+    if isinstance(result, Piece):
+        return pieces.entries(result)
+    return len(result.codes if isinstance(result, Vote) else result)
+
+
+def cut(result: Any, start: int, stop: int) -> Any:
+    """Some of its entries, as a result of the same kind."""
+    if isinstance(result, Piece):
+        return pieces.cut(result, start, stop)
+    if not isinstance(result, Vote):
+        return result[start:stop]
+    offsets = result.offsets[start : stop + 1]
+    own = slice(offsets[0], offsets[-1])
+    return Vote(
+        result.winners.part(start, stop),
+        result.codes[start:stop],
+        result.probability[start:stop],
+        offsets - offsets[0],
+        result.voted[own],
+        result.shares[own],
+        result.class_count,
+    )
 
 
 def _answer(index: Index, request: Request, start: int, stop: int) -> Iterable[tuple[int, Any]]:
@@ -60,8 +87,6 @@ def _box(index: Index, request: Request) -> Iterator[tuple[int, Ints] | None]:
     """Its results are placed by the number of rows before them."""
     (low, high), search, sent = np.asarray(request.subjects), request.search, 0
     for rows in index.answer_box(low, high, search, BRIEF_RESULTS if search.brief else PIECE_HITS):
-        if sent and search.brief:
-            raise NotBriefError
         if sent:
             yield None
         yield sent, rows

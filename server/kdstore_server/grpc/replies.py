@@ -9,9 +9,10 @@ from kdstore.base.arrays import Ints
 from kdstore.errors import LimitError
 from kdstore.interface.index import Index
 from kdstore.interface.results import Piece, Vote
-from kdstore.v1 import codec, pieces
+from kdstore.v1 import codec
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore.v1.protocol import MAX_REPLY_BYTES
+from kdstore_server.answering.answers import cut, entries
 from kdstore_server.answering.request import KINDS
 from kdstore_server.answering.slices import Results
 from kdstore_server.grpc.requests import Options
@@ -33,17 +34,15 @@ def parts_of(index: Index, kind: str, options: Options, results: Results) -> Ite
             yield None
             continue
         first, result = placed
-        count = pieces.entries(result) if type(result) is Piece else len(result.codes if kind == "Classify" else result)
-        start, length = 0, _FIRST_ENTRIES
+        count, start, length = entries(result), 0, _FIRST_ENTRIES
         while True:
             stop, reply = min(start + length, count), _MESSAGES[kind]()
-            if type(result) is Piece:
-                _put_hits(
-                    reply, first, result if stop - start == count else pieces.cut(result, start, stop), index, options
-                )
+            own = result if stop - start == count else cut(result, start, stop)
+            if isinstance(own, Piece):
+                _put_hits(reply, first, own, index, options)
             else:
                 reply.header.first = first + start
-                _put_entries(reply, kind, result, slice(start, stop), index, options)
+                _put_entries(reply, kind, own, index, options)
             size = reply.ByteSize()
             if size <= MAX_REPLY_BYTES:
                 yield Part(reply, size)
@@ -64,19 +63,19 @@ def _put_hits(reply: Any, first: int, piece: Piece, index: Index, options: Optio
     _put_cells(message, hits.rows, index, options)
 
 
-def _put_entries(reply: Any, kind: str, result: Any, at: slice, index: Index, options: Options) -> None:
+def _put_entries(reply: Any, kind: str, result: Any, index: Index, options: Options) -> None:
     if kind == "Classify":
-        _put_votes(reply.votes, result, at, options.with_shares)
+        _put_votes(reply.votes, result, options.with_shares)
     elif kind == "Regress":
-        codec.fill(reply, means=result[at])
+        codec.fill(reply, means=result)
     elif kind == "Count":
-        codec.fill(reply, counts=result[at])
+        codec.fill(reply, counts=result)
     elif kind == "Box":
-        _put_cells(codec.fill(reply.hits, rows=result[at]), result[at], index, options)
+        _put_cells(codec.fill(reply.hits, rows=result), result, index, options)
     elif kind == "Take":
-        _put_cells(reply, result[at], index, options)
+        _put_cells(reply, result, index, options)
     else:
-        codec.put_column(reply.classes, index.info.label or "", index.fetch_classes(result[at]))
+        codec.put_column(reply.classes, index.info.label or "", index.fetch_classes(result))
 
 
 def _put_cells(message: Any, rows: Ints, index: Index, options: Options) -> None:
@@ -88,11 +87,8 @@ def _put_cells(message: Any, rows: Ints, index: Index, options: Options) -> None
             codec.put_texts(message.labels, cells[options.label])
 
 
-def _put_votes(message: pb.Votes, vote: Vote, at: slice, with_shares: bool) -> None:
-    codec.fill(message, codes=vote.codes[at], probabilities=vote.probability[at])
-    whole = at.stop - at.start == len(vote.codes)
-    codec.put_texts(message.labels, vote.winners if whole else vote.winners.part(at.start, at.stop))
+def _put_votes(message: pb.Votes, vote: Vote, with_shares: bool) -> None:
+    codec.fill(message, codes=vote.codes, probabilities=vote.probability)
+    codec.put_texts(message.labels, vote.winners)
     if with_shares:
-        offsets = vote.offsets[at.start : at.stop + 1]
-        own = slice(offsets[0], offsets[-1])
-        codec.fill(message, counts=np.diff(offsets), voted=vote.voted[own], shares=vote.shares[own])
+        codec.fill(message, counts=np.diff(vote.offsets), voted=vote.voted, shares=vote.shares)

@@ -12,7 +12,7 @@ from kdstore.interface.results import Piece, Vote
 from kdstore.interface.search import NotBriefError
 from kdstore.output.records import NO_ROWS, RecordWriter
 from kdstore.output.titles import class_titles, input_titles, shown_titles
-from kdstore.v1 import pieces
+from kdstore_server.answering.answers import cut, entries
 from kdstore_server.answering.job import BRIEF_COLUMNS
 from kdstore_server.answering.request import Request
 from kdstore_server.http.routes import Route
@@ -47,19 +47,17 @@ def layout_of(
 def records_of(request: Request, layout: Layout, first: int, result: Any, row_count: int) -> Iterator[bytes]:
     """A result's records, a bounded number at a time, each behind a comma."""
     kind, writer = request.kind, layout.writer
-    count = pieces.entries(result) if type(result) is Piece else len(result.codes if kind == "Classify" else result)
-    most = _CELLS // len(writer.titles) or 1
+    count, most = entries(result), _CELLS // len(writer.titles) or 1
     for start in range(0, count, most):
         stop, rows = min(start + most, count), NO_ROWS
-        if type(result) is Piece:
-            piece = result if count <= most else pieces.cut(result, start, stop)
-            own, rows = _hits(piece, first, layout.with_input, row_count)
+        part = result if count <= most else cut(result, start, stop)
+        if isinstance(part, Piece):
+            own, rows = _hits(part, first, layout.with_input, row_count)
         elif kind in ("Box", "Take"):
-            own = [rows := result[start:stop]]
-        elif kind == "Classify":
-            own = [np.arange(first + start, first + stop), *_votes(result, start, stop, layout.with_shares)]
+            own, rows = [part], part
         else:
-            own = [np.arange(first + start, first + stop), result[start:stop]]
+            answers = _votes(part, layout.with_shares) if kind == "Classify" else [part]
+            own = [np.arange(first + start, first + stop), *answers]
         if layout.with_input:
             own[1:1] = np.asarray(request.subjects)[own[0]].T.tolist()
         elif kind == "Neighbors":
@@ -87,12 +85,7 @@ def _hits(piece: Piece, first: int, keep_empty: bool, row_count: int) -> tuple[C
     return [queries, ranks, rows, distances], np.array([row_count if row is None else row for row in rows])
 
 
-def _votes(vote: Vote, start: int, stop: int, with_shares: bool) -> Columns:
-    shares = vote.probability[start:stop, None]
-    if with_shares:
-        offsets = vote.offsets[start : stop + 1]
-        own, each = slice(offsets[0], offsets[-1]), np.zeros((stop - start, vote.class_count))
-        each[np.repeat(np.arange(stop - start), np.diff(offsets)), vote.voted[own]] = vote.shares[own]
-        shares = np.hstack([shares, each])
-    nobody_voted = vote.codes[start:stop, None] < 0
-    return [vote.winners.part(start, stop).to_list(), *np.where(nobody_voted, np.nan, shares).T.tolist()]
+def _votes(vote: Vote, with_shares: bool) -> Columns:
+    shares = np.column_stack([vote.probability, vote.probabilities]) if with_shares else vote.probability[:, None]
+    nobody_voted = vote.codes[:, None] < 0
+    return [vote.winners.to_list(), *np.where(nobody_voted, np.nan, shares).T.tolist()]
