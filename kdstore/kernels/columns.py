@@ -126,13 +126,19 @@ def gather_texts(columns: Array, number: int, records: Ints, text: Array, offset
     return met
 
 
+@inline
+def place_of(value: int, ascending: Ints) -> int:
+    """By bisection, or NULL if it is not there."""
+    low, size = 0, len(ascending)
+    while size > 1:
+        half = size >> 1
+        low += half * (ascending[at(low + half)] <= value)
+        size -= half
+    return low if size and ascending[at(low)] == value else NULL
+
+
 @kernel
 def find_records(source_rows: Ints, rows: Ints, records: Ints) -> None:
     """Each row's record, or NULL if the build skipped it."""
     for place in range(len(rows)):
-        row, low, size = rows[at(place)], 0, len(source_rows)
-        while size > 1:
-            half = size >> 1
-            low += half * (source_rows[at(low + half)] <= row)
-            size -= half
-        records[at(place)] = low if source_rows[at(low)] == row else NULL
+        records[at(place)] = place_of(rows[at(place)], source_rows)

@@ -11,7 +11,7 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Ints
 from kdstore.base.shape import BLOCK, BLOCK_BITS
-from kdstore.kernels.columns import Stored, cell_of, text_span
+from kdstore.kernels.columns import NULL, Stored, cell_of, place_of, text_span
 from kdstore.kernels.jit import Struct, at, inline, out_of_line, signed, structure
 from kdstore.kernels.memory import array_at, viewed_as
 from kdstore.kernels.times import read_time
@@ -70,16 +70,6 @@ def _ordinal(column: Struct, cell: int, position: int) -> int:
 
 
 @inline
-def _is_listed(program: Ints, low: int, high: int, ordinal: int) -> bool:
-    size = high - low
-    while size > 1:
-        half = size >> 1
-        low += half * (program[at(low + half)] <= ordinal)
-        size -= half
-    return size > 0 and program[at(low)] == ordinal
-
-
-@inline
 def _is_listed_text(program: Ints, low: int, high: int, column: Struct, cell: int) -> bool:
     """Texts ascend by length and then by their bytes, so that most comparisons need not read the cell."""
     start, stop = text_span(column, cell)
@@ -110,7 +100,7 @@ def _passes(test: Struct, program: Ints, column: Struct, record: int, position: 
     ordinal = _ordinal(column, cell, position)
     if test.operation == Operation.RANGE:
         return (test.low <= ordinal) & (ordinal <= test.high)
-    return _is_listed(program, test.low, test.high, ordinal)
+    return place_of(ordinal, program[test.low : test.high]) != NULL
 
 
 @inline

@@ -11,11 +11,10 @@ from kdstore.base.arrays import INT64, Ints
 from kdstore.base.column import Kind
 from kdstore.interface.filters import Between, Condition, Conditions
 from kdstore.interface.periods import Period
-from kdstore.kernels.filters import ACCEPT, MAGNITUDE, REJECT, TEST_WORDS, Operation
+from kdstore.kernels.filters import ACCEPT, REJECT, TEST_WORDS, Operation, ordinal_of_float
 from kdstore.storage.store import Store
 
 _LEAST, _MOST = -(2**63), 2**63 - 1
-_WORD, _FLOAT = struct.Struct("q"), struct.Struct("d")
 _RANGE, _NUMBERS, _TEXTS = (operation.value for operation in Operation)
 
 
@@ -86,21 +85,15 @@ class _Writer:
         return boundaries
 
 
-def _ordinal_of_float(value: float) -> int:
-    """As in the kernels."""
-    (bits,) = _WORD.unpack(_FLOAT.pack(value + 0.0))
-    return bits ^ MAGNITUDE if bits < 0 else bits
-
-
 def _ordinals(values: set[Any], kind: Kind) -> list[int]:
     if kind == "float":
-        return sorted(map(_ordinal_of_float, values))
+        return sorted(map(ordinal_of_float, values))
     return sorted(int(value) for value in values if _LEAST <= value <= _MOST and value == int(value))
 
 
 def _ordinal_range(ends: Between, kind: Kind) -> tuple[int, int]:
     if kind == "float":
-        return _ordinal_of_float(ends.low), _ordinal_of_float(ends.high)
+        return ordinal_of_float(ends.low), ordinal_of_float(ends.high)
     if ends.low > _MOST or ends.high < _LEAST:
         return _MOST, _LEAST
     return math.ceil(max(ends.low, _LEAST)), math.floor(min(ends.high, _MOST))

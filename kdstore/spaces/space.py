@@ -47,9 +47,8 @@ class Space:
 
     def to_tree(self, points: Array, what: str) -> Floats:
         """Check (n, dimensions) points, and map them to (n, tree_dimensions) float64."""
-        given = np.ascontiguousarray(points, FLOAT64)
-        mapped = np.empty((len(given), self.tree_dimensions))
-        if not _MAP_POINTS.call(self._mapping, given, mapped):
+        mapped, in_range = self._map(points)
+        if not in_range:
             check_coordinates(points, what, self.metric)
             row, column = map(int, np.argwhere(~(np.abs(mapped) <= LARGEST_COORDINATE))[0])
             raise PointError(what, row, f", column {column} is over {LARGEST_COORDINATE:g} once it is scaled")
@@ -58,7 +57,7 @@ class Space:
     def cover(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """A box in tree space that holds every point of a box of original values."""
         corners = np.clip([low, high], -2 * LARGEST_COORDINATE, 2 * LARGEST_COORDINATE)
-        start, end = np.clip(self._map(corners), -1e300, 1e300)
+        start, end = np.clip(self._map(corners)[0], -1e300, 1e300)
         if self.period is not None:
             wraps = (start > end) | (corners[1] - corners[0] > 0.999 * np.array(self.period))
             return np.where(wraps, 0.0, start), np.where(wraps, self.period, end)
@@ -79,11 +78,10 @@ class Space:
         terms[0], terms[1], terms[2] = first, second, largest_coordinates(self.metric, self.dimensions)
         return Mapping(way.value, terms, up)
 
-    def _map(self, points: Floats) -> Floats:
-        """Without any check."""
+    def _map(self, points: Array) -> tuple[Floats, bool]:
+        """With whether every point is in range."""
         mapped = np.empty((len(points), self.tree_dimensions))
-        _MAP_POINTS.call(self._mapping, np.ascontiguousarray(points, np.float64), mapped)
-        return mapped
+        return mapped, _MAP_POINTS.call(self._mapping, np.ascontiguousarray(points, FLOAT64), mapped)
 
 
 class _DirectionSpace(Space):
@@ -117,7 +115,7 @@ class _SphereSpace(Space):
             np.repeat(ups, len(turns)),
             np.tile(turns, len(ups)),
         )
-        extremes = self._map(corners)
+        extremes, _ = self._map(corners)
         return extremes.min(axis=0) - ROUNDING, extremes.max(axis=0) + ROUNDING
 
     def in_box(self, originals: Array, low: Floats, high: Floats) -> Array:
