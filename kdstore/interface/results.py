@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints, offsets_of
+from kdstore.base.arrays import Array, Floats, Ints, all_between, offsets_of
 from kdstore.base.column import Column
 from kdstore.base.limits import MAX_RESULTS
 from kdstore.errors import LimitError
@@ -32,7 +32,7 @@ class Hits:
     def of_neighbours(cls, distances: Floats, rows: Ints, row_count: int) -> "Hits":
         """From (m, k) neighbours, without the missing ones."""
         flat = rows.ravel()
-        if row_count not in rows[:, -1].tolist():  # the missing come last
+        if all_between(rows[:, -1], 0, row_count - 1):  # the missing come last
             return cls(np.arange(0, len(flat) + 1, rows.shape[1]), flat, distances.ravel())
         found = rows != row_count
         return cls(offsets_of(found.sum(axis=1)), rows[found], distances[found])

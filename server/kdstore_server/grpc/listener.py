@@ -23,7 +23,8 @@ _SERVERS = 24
 class GrpcServer:
     def __init__(self, settings: Settings, catalog: Catalog, runner: Runner, checks: Any) -> None:
         """Bound to its port, but not started. `checks` answers health checks."""
-        self._servers = [_new_server(settings, catalog, runner, checks) for _ in range(_SERVERS)]
+        handlers = Service(catalog, runner).handlers()
+        self._servers = [_new_server(settings, runner, handlers, checks) for _ in range(_SERVERS)]
 
     async def start(self) -> None:
         await asyncio.gather(*(server.start() for server in self._servers))
@@ -32,7 +33,7 @@ class GrpcServer:
         await asyncio.gather(*(server.stop(grace) for server in self._servers))
 
 
-def _new_server(settings: Settings, catalog: Catalog, runner: Runner, checks: Any) -> grpc.aio.Server:
+def _new_server(settings: Settings, runner: Runner, handlers: dict[str, Any], checks: Any) -> grpc.aio.Server:
     server = grpc.aio.server(
         interceptors=[TokenCheck(settings.token, runner)] if settings.token else None,
         options=[
@@ -45,7 +46,6 @@ def _new_server(settings: Settings, catalog: Catalog, runner: Runner, checks: An
             ("grpc.server.max_pending_requests_hard_limit", 4 * settings.max_streams + 3000),
         ],
     )
-    handlers = Service(catalog, runner).handlers()
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(protocol.SERVICE, handlers)])
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection([protocol.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
