@@ -136,9 +136,8 @@ def conditions(where: Where, info: IndexInfo, depth: int = 0) -> Conditions:
         raise UsageError(f"where takes a mapping such as {{'cc': 'NA'}}, not {where!r:.60}")
     part: Any
     for part in where or ():
-        inner = (
-            depth if isinstance(part, AnyOf) else depth + 1
-        )  # a choice counts once, with or without a list around it
+        # A choice counts once, with or without a list around it.
+        inner = depth if isinstance(part, AnyOf) else depth + 1
         checked += [_condition(*part, info)] if _is_pair(part) else conditions(part, info, inner)
     return tuple(checked)
 

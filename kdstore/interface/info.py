@@ -73,7 +73,7 @@ class IndexInfo:
 
     def resolve(self, column: str | int) -> str:
         """The stored name of a column given by name, by its number from 1, as "last" or as "label"."""
-        known, wanted = self.kinds, column if type(column) is str else str(column)
+        known, wanted = self.kinds, str(column)
         if wanted in known:
             return wanted
         aliases = {str(number): name for number, name in enumerate(self.layout, 1)}

@@ -1,4 +1,4 @@
-"""Results as JSON records, without Arrow: for a few records, that takes a hundredth of the time of `writers`."""
+"""Results as JSON records, without Arrow, whose cost for each call would outweigh a lookup."""
 
 from collections.abc import Sequence
 from itertools import accumulate

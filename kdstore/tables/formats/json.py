@@ -36,12 +36,13 @@ def read(given: Input) -> Table:
 def _rows_in(document: Any, name: str) -> list[Any]:
     """The document's array, or the one array of objects in it, or else the document itself."""
     if isinstance(document, dict) and not is_feature(document):
-        arrays = list(_arrays_of_objects(document))
-        if document.get("type") == "FeatureCollection":
+        kind = document.get("type")
+        if kind == "FeatureCollection":
             return document["features"]
-        if len(arrays) == 1 and document.get("type") != "Topology":
+        arrays = list(_arrays_of_objects(document))
+        if len(arrays) == 1 and kind != "Topology":
             return arrays[0]
-        if arrays or document.get("type") == "Topology" or all(isinstance(v, dict | list) for v in document.values()):
+        if arrays or kind == "Topology" or all(isinstance(value, dict | list) for value in document.values()):
             document = None
     rows = document if isinstance(document, list) else [document]
     if rows and not any(isinstance(row, dict) for row in rows):
