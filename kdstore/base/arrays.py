@@ -35,6 +35,15 @@ def spans(count: int, size: int) -> Iterator[tuple[int, int]]:
     return ((start, min(start + size, count)) for start in range(0, count, size))
 
 
+def spans_by_size(sizes: Array, most: float) -> Iterator[tuple[int, int]]:
+    """Cut some items into (start, stop) pairs whose sizes add up to at most `most`, or that are a single item."""
+    ends, start = np.cumsum(sizes), 0
+    while start < len(ends):
+        stop = max(start + 1, int(ends.searchsorted(ends[start] - sizes[start] + most, "right")))
+        yield start, stop
+        start = stop
+
+
 def all_between(values: Array, least: int, most: int) -> bool:
     """Of flat values. For a handful, as in a one-point call, Python's min and max are five times as fast as NumPy's."""
     if values.size > 32:

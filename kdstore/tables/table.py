@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kdstore.base.arrays import Ints
+from kdstore.base.sizes import row_spans
 from kdstore.tables.names import unique_names
 
 CHUNK_BYTES = 2**22
@@ -89,3 +90,8 @@ class Table:
 
 def chunk_rows(row_bytes: int) -> int:
     return max(1, CHUNK_BYTES // max(1, row_bytes))
+
+
+def chunk_spans(columns: Sequence[Any], count: int) -> Iterator[tuple[int, int]]:
+    """The (start, stop) of each chunk of some Arrow columns that have `count` rows."""
+    return row_spans(columns, count, CHUNK_BYTES)

@@ -2,8 +2,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -61,7 +60,7 @@ class Condition(_message.Message):
     between: Range
     other_than: Condition
     any_of: _containers.RepeatedCompositeFieldContainer[AllOf]
-    def __init__(self, column: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., or_null: _Optional[bool] = ..., between: _Optional[_Union[Range, _Mapping]] = ..., other_than: _Optional[_Union[Condition, _Mapping]] = ..., any_of: _Optional[_Iterable[_Union[AllOf, _Mapping]]] = ...) -> None: ...
+    def __init__(self, column: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., or_null: bool = ..., between: _Optional[_Union[Range, _Mapping]] = ..., other_than: _Optional[_Union[Condition, _Mapping]] = ..., any_of: _Optional[_Iterable[_Union[AllOf, _Mapping]]] = ...) -> None: ...
 
 class AllOf(_message.Message):
     __slots__ = ("where",)
@@ -93,7 +92,7 @@ class Header(_message.Message):
     skipped: int
     last: bool
     error: Error
-    def __init__(self, id: _Optional[str] = ..., version: _Optional[str] = ..., replaced: _Optional[bool] = ..., first: _Optional[int] = ..., skipped: _Optional[int] = ..., last: _Optional[bool] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., version: _Optional[str] = ..., replaced: bool = ..., first: _Optional[int] = ..., skipped: _Optional[int] = ..., last: bool = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
 
 class Error(_message.Message):
     __slots__ = ("code", "message", "type", "row")
@@ -155,7 +154,7 @@ class Column(_message.Message):
     texts: _containers.RepeatedScalarFieldContainer[str]
     nullable: bool
     valid: _containers.RepeatedScalarFieldContainer[bool]
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., ints: _Optional[_Iterable[int]] = ..., floats: _Optional[_Iterable[float]] = ..., bools: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., nullable: _Optional[bool] = ..., valid: _Optional[_Iterable[bool]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., ints: _Optional[_Iterable[int]] = ..., floats: _Optional[_Iterable[float]] = ..., bools: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., nullable: bool = ..., valid: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class IndexInfo(_message.Message):
     __slots__ = ("name", "version", "points", "row_count", "dimensions", "coords", "dtype", "metric", "p", "period", "scale", "split", "leaf_size", "label", "class_count", "columns", "layout", "named", "shards", "angle_unit")
@@ -199,7 +198,7 @@ class IndexInfo(_message.Message):
     named: bool
     shards: int
     angle_unit: str
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., points: _Optional[int] = ..., row_count: _Optional[int] = ..., dimensions: _Optional[int] = ..., coords: _Optional[_Iterable[str]] = ..., dtype: _Optional[str] = ..., metric: _Optional[str] = ..., p: _Optional[float] = ..., period: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., split: _Optional[str] = ..., leaf_size: _Optional[int] = ..., label: _Optional[_Union[Column, _Mapping]] = ..., class_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., layout: _Optional[_Iterable[str]] = ..., named: _Optional[bool] = ..., shards: _Optional[int] = ..., angle_unit: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., points: _Optional[int] = ..., row_count: _Optional[int] = ..., dimensions: _Optional[int] = ..., coords: _Optional[_Iterable[str]] = ..., dtype: _Optional[str] = ..., metric: _Optional[str] = ..., p: _Optional[float] = ..., period: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., split: _Optional[str] = ..., leaf_size: _Optional[int] = ..., label: _Optional[_Union[Column, _Mapping]] = ..., class_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., layout: _Optional[_Iterable[str]] = ..., named: bool = ..., shards: _Optional[int] = ..., angle_unit: _Optional[str] = ...) -> None: ...
 
 class DescribeRequest(_message.Message):
     __slots__ = ("index",)
@@ -261,7 +260,7 @@ class QueryRequest(_message.Message):
     columns: _containers.RepeatedScalarFieldContainer[str]
     omit_labels: bool
     algorithm: Algorithm
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., algorithm: _Optional[_Union[Algorithm, str]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: bool = ..., algorithm: _Optional[_Union[Algorithm, str]] = ...) -> None: ...
 
 class QueryResponse(_message.Message):
     __slots__ = ("header", "hits")
@@ -297,7 +296,7 @@ class ClassifyRequest(_message.Message):
     weights: Weights
     ties: Ties
     with_shares: bool
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., weights: _Optional[_Union[Weights, str]] = ..., ties: _Optional[_Union[Ties, str]] = ..., with_shares: _Optional[bool] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., weights: _Optional[_Union[Weights, str]] = ..., ties: _Optional[_Union[Ties, str]] = ..., with_shares: bool = ...) -> None: ...
 
 class ClassifyResponse(_message.Message):
     __slots__ = ("header", "votes")
@@ -365,7 +364,7 @@ class RadiusRequest(_message.Message):
     omit_labels: bool
     radii: _containers.RepeatedScalarFieldContainer[float]
     limit: int
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., radii: _Optional[_Iterable[float]] = ..., limit: _Optional[int] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: bool = ..., radii: _Optional[_Iterable[float]] = ..., limit: _Optional[int] = ...) -> None: ...
 
 class RadiusResponse(_message.Message):
     __slots__ = ("header", "hits")
@@ -421,7 +420,7 @@ class BoxRequest(_message.Message):
     omit_labels: bool
     low: _containers.RepeatedScalarFieldContainer[float]
     high: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: bool = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class BoxResponse(_message.Message):
     __slots__ = ("header", "hits")
@@ -453,7 +452,7 @@ class NeighborsRequest(_message.Message):
     columns: _containers.RepeatedScalarFieldContainer[str]
     omit_labels: bool
     rows: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: _Optional[bool] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., columns: _Optional[_Iterable[str]] = ..., omit_labels: bool = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class NeighborsResponse(_message.Message):
     __slots__ = ("header", "hits")

@@ -5,7 +5,7 @@ import warnings
 
 from kdstore.v1 import kdstore_pb2 as kdstore_dot_v1_dot_kdstore__pb2
 
-GRPC_GENERATED_VERSION = '1.86.1'
+GRPC_GENERATED_VERSION = '1.66.2'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in kdstore/v1/kdstore_pb2_grpc.py depends on'
+        + f' but the generated code in kdstore/v1/kdstore_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class KdStoreServiceStub:
+class KdStoreServiceStub(object):
     """Exact nearest-neighbour search over named indexes.
 
     Each query kind has a unary call and a stream, which use the same messages, and a field has one number in
@@ -149,7 +149,7 @@ class KdStoreServiceStub:
                 _registered_method=True)
 
 
-class KdStoreServiceServicer:
+class KdStoreServiceServicer(object):
     """Exact nearest-neighbour search over named indexes.
 
     Each query kind has a unary call and a stream, which use the same messages, and a field has one number in
@@ -424,7 +424,7 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class KdStoreService:
+class KdStoreService(object):
     """Exact nearest-neighbour search over named indexes.
 
     Each query kind has a unary call and a stream, which use the same messages, and a field has one number in

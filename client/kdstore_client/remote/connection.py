@@ -20,6 +20,7 @@ from kdstore_client.remote.endpoint import Endpoint
 
 _RETRY_SECONDS = 15.0  # enough for a server to replace a worker
 _FIRST_CONTACT_SECONDS = 2.0  # a wrong address should fail soon
+_CONTACT_PAUSE_SECONDS = 0.1
 _REPLICA_TRIES = 8  # round robin takes each try to the next replica, which may still have the version
 _BROKEN = (StatusCode.UNAVAILABLE, StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN)
 
@@ -68,14 +69,18 @@ class Connection:
         request = pb.DescribeRequest(index=self.endpoint.index)
         if not first_contact:
             return self.unary("Describe", request).info
-        patience = time.monotonic() + self._timeout
+        began = time.monotonic()
         while True:
-            starting = self.endpoint.is_starting()  # `kdstore serve &` may be compiling its kernels
+            starting = self.endpoint.is_starting()  # `kdstore serve &` may be checking a large file
             try:
-                return self.unary("Describe", request, _FIRST_CONTACT_SECONDS).info
+                return self.unary("Describe", request, retry_seconds=0).info
             except UnavailableError:
-                if time.monotonic() > patience or not (starting or self.endpoint.is_starting()):
+                waited, starting = time.monotonic() - began, starting or self.endpoint.is_starting()
+                if waited > self._timeout or (waited > _FIRST_CONTACT_SECONDS and not starting):
                     raise
+            self._channel.close()  # an older grpcio lets seconds pass before an idle channel connects again
+            time.sleep(_CONTACT_PAUSE_SECONDS)
+            self._open()
 
     def hold(self) -> tuple[pb.IndexInfo, Any]:
         """The current version's description, and the call that keeps it until cancelled or dropped."""

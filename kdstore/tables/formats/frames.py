@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kdstore.base.arrays import spans
 from kdstore.base.cells import nan_as_null
 from kdstore.errors import DataError, UsageError
 from kdstore.tables.formats.astro import read_astropy
 from kdstore.tables.formats.parquet import arrow_table
 from kdstore.tables.formats.typed import Piece, python_column, record_piece, typed_table
-from kdstore.tables.table import Table, chunk_rows
+from kdstore.tables.table import Table, chunk_spans
 
 NAME = "the table"
 
@@ -54,5 +53,5 @@ def _in_pieces(whole: Piece) -> Iterator[Piece]:
     if len(lengths := {len(cells) for _, cells in whole}) > 1:
         raise DataError(f"the table's columns must have one length, not from {min(lengths):,} to {max(lengths):,}")
     count = max(lengths, default=0)
-    for start, stop in spans(max(count, 1), chunk_rows(sum(cells.nbytes for _, cells in whole) // max(count, 1))):
+    for start, stop in chunk_spans([cells for _, cells in whole], count) if count else [(0, 0)]:
         yield [(name, cells[start:stop]) for name, cells in whole]

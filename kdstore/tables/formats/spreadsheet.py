@@ -25,7 +25,7 @@ def read(given: Input) -> Table:
             titles = [given.chosen_part(book.sheet_names, "sheet")]
         sheet = None
         for title in titles:
-            found = book.get_sheet_by_name(title, load_merged_cells=False)
+            found = book.get_sheet_by_name(title)
             if found.height and any(map(_has_number, islice(found.iter_rows(), _SAMPLE_ROWS))):
                 sheet = found
                 break

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kdstore.base.arrays import Array, spans
+from kdstore.base.arrays import Array
 from kdstore.base.arrow import from_numpy, null_where, to_floats
 from kdstore.base.cells import arrow_of, cells_as_json, plain_cells
 from kdstore.tables.names import find_xyz
-from kdstore.tables.table import Chunk, Declared, Faults, Table, chunk_rows
+from kdstore.tables.table import Chunk, Declared, Faults, Table, chunk_spans
 
 Piece = list[tuple[str, Any]]  # some rows, as a name and an Arrow array of any type for each column
 
@@ -100,7 +100,7 @@ def arrow_pieces(schema: Any, batches: Iterable[Any]) -> Iterator[Piece]:
     """At least one, so that the columns are known."""
     empty = True
     for batch in batches:
-        for start, stop in spans(len(batch), chunk_rows(batch.nbytes // max(1, len(batch)))):
+        for start, stop in chunk_spans(batch.columns, len(batch)):
             empty = False
             yield list(zip(schema.names, batch[start:stop].columns, strict=True))
     if empty:

@@ -48,8 +48,9 @@ class HttpServer(uvicorn.Server):
             server_header=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=settings.grace,
-            ssl_context_factory=(lambda *_: _context(tls)) if tls else None,
         )
+        config.load()
+        config.ssl = _context(tls) if tls else None
         super().__init__(config)
 
     def capture_signals(self) -> Any:
