@@ -1,6 +1,6 @@
 """Exact nearest-neighbour search that you build once and serve for years.
 
-Names load on first use, so that `--help` and remote commands import neither Numba nor h5py.
+Names load on first use, so that `--help` and remote commands import neither LLVM nor h5py.
 """
 
 from importlib import import_module

@@ -57,8 +57,7 @@ class SlotStore:
         def fill(span: tuple[int, int]) -> None:
             start, stop = span
             values = self.empty(stop - start) if self.spilled else self._values[first + start : first + stop]
-            piece = np.ascontiguousarray(points[start:stop], self.dtype).view()
-            piece.setflags(write=False)  # one compiled kernel for read-only and writable input
+            piece = np.ascontiguousarray(points[start:stop], self.dtype)
             fine.append(fill_slots(piece, as_slots(values), first + start))
             if self.spilled:
                 self.write(first + start, values)

@@ -1,23 +1,20 @@
-"""The JIT defaults: how kernels are compiled, cached and plugged together."""
+"""What every kernel is written with, and how Python calls one. `kdstore.native` compiles and loads them."""
 
 import functools
-import hashlib
-import inspect
-import logging
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, cast
 
-import numba
 import numpy as np
-from numba.core import event, types
-from numba.extending import intrinsic, overload, overload_method
 
 from kdstore.base import limits, shape, units
+from kdstore.native.library import Library
+from kdstore.native.marks import Function, intrinsic, when_compiling
+from kdstore.native.marks import inline as inline
+from kdstore.native.marks import with_methods as with_methods
+from kdstore.native.signature import signature_of
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Class = TypeVar("Class", bound=type)
+types = when_compiling("numba.core.types")
 
 Struct = Any  # in signatures: one element of an array whose type comes from `structure`
 
@@ -26,20 +23,9 @@ at: Any = np.uint64
 # Mixed with a signed integer, an unsigned one would become a float.
 signed: Any = np.int64
 
-# No reference counting (so no allocation), and no fastmath: answers are exact.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINE = {**_OPTIONS, "forceinline": True}
-
-# Numba's cache key misses edits to callees in other files, and the bounds-check flag.
-_FILES = [
-    *sorted(Path(__file__).parent.glob("*.py")),
-    *(Path(module.__file__ or "") for module in (limits, shape, units)),
-]
-_SOURCES = b"".join(path.read_bytes() for path in _FILES)
-_CACHE_TAG = hashlib.sha256(_SOURCES + bytes(bool(numba.config.BOUNDSCHECK))).hexdigest()[:12]
-
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_methods: dict[str, dict[type, Callable[..., Any]]] = {}
+_FOLDER = Path(__file__).parent
+_WITH_CONSTANTS = [Path(module.__file__ or "") for module in (limits, shape, units)]
+LIBRARY = Library(_FOLDER, [*sorted(_FOLDER.glob("*.py")), *_WITH_CONSTANTS])
 
 
 def structure(**fields: Any) -> np.dtype[Any]:
@@ -52,32 +38,37 @@ def structure(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
+class Kernel:
+    """Each call looks at the types of its arguments, and runs the code for those."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.code_for(arguments)(*arguments)
+
+    def code_for(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        return LIBRARY.function(self.function, signature_of(self.function, arguments))
+
+
 def kernel(function: Function) -> Function:
-    """An entry point from Python. It releases the GIL, and is cached wherever a folder is writable."""
-    function.__qualname__ += f"_{_CACHE_TAG}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no writable folder: compile in each process
-        dispatcher.enable_caching()
-    return dispatcher
+    """An entry point from Python, which releases the GIL. Its signatures belong in `signatures.py`."""
+    return cast(Function, Kernel(function))
 
 
 class Entry:
-    """A quicker way into a kernel, for a call that may be short: `entry.call(...)` skips Numba's look at the types.
+    """A quicker way into a kernel, for a call that may be short: `entry.call(...)` skips the look at the types.
 
-    The first call fixes them, so every later one must pass C-ordered arrays of the same types and dimensions. Whether
-    an array is read-only does not matter. Get an entry from `entry_for`.
+    The first call fixes them, so every later one must pass C-ordered arrays of the same types and dimensions. Get an
+    entry from `entry_for`.
     """
 
-    def __init__(self, kernel: Any) -> None:
+    def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self.call: Callable[..., Any] = self._compile
+        self.call: Callable[..., Any] = self._first_call
 
-    def _compile(self, *arguments: Any) -> Any:
-        hints = (parameter.annotation for parameter in inspect.signature(self._kernel.py_func).parameters.values())
-        kinds = (
-            _SCALARS.get(hint) or _writable(numba.typeof(value)) for hint, value in zip(hints, arguments, strict=True)
-        )
-        self.call = self._kernel.compile(tuple(kinds))
+    def _first_call(self, *arguments: Any) -> Any:
+        self.call = self._kernel.code_for(arguments)
         return self.call(*arguments)
 
 
@@ -85,18 +76,6 @@ class Entry:
 def entry_for(kernel: Any, *variant: Any) -> Entry:
     """`variant` tells apart the entries of a kernel that takes arguments of several types."""
     return Entry(kernel)
-
-
-def _writable(kind: Any) -> Any:
-    if isinstance(kind, types.BaseTuple):
-        return types.BaseTuple.from_types([_writable(member) for member in kind], getattr(kind, "instance_class", None))
-    return types.Array(kind.dtype, kind.ndim, "C") if isinstance(kind, types.Array) else kind
-
-
-def inline(function: Function) -> Function:
-    """A helper that becomes part of its callers."""
-    overload(function, jit_options=_INLINE, strict=False)(functools.wraps(function)(lambda *_: function))
-    return function
 
 
 @intrinsic
@@ -112,42 +91,3 @@ def out_of_line(_: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(), generate
-
-
-def with_methods(cls: Class) -> Class:
-    """Let kernels call a NamedTuple's methods. The class picks the code at compile time, at no cost in a loop."""
-    for name, method in vars(cls).items():
-        if callable(method) and not name.startswith("_"):
-            if name not in _methods:
-                _register(name, method)
-            _methods[name][cls] = method
-    return cls
-
-
-def _register(name: str, first: Callable[..., Any]) -> None:
-    by_class = _methods[name] = {}
-
-    @functools.wraps(first)
-    def choose(self: Any, *_: Any) -> Any:
-        return by_class.get(self.instance_class)
-
-    overload_method(types.BaseNamedTuple, name, jit_options=_INLINE, strict=False)(choose)
-
-
-class _CompileNotice(event.Listener):
-    """Says once why a call is slow. Loading from the cache raises no event."""
-
-    said = False
-
-    def on_start(self, compiling: Any) -> None:
-        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(__package__):
-            self.said = True
-            logging.getLogger("kdstore").warning(
-                "compiling the kernels that this job needs; later runs load them from a cache"
-            )
-
-    def on_end(self, compiling: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())

@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic
 
 from kdstore.kernels.jit import inline, signed
-from kdstore.kernels.vector import I32, I64, Vector, call, pick, shuffle, spread
+from kdstore.native.marks import intrinsic, when_compiling
+
+ir, types = when_compiling("llvmlite.ir"), when_compiling("numba.core.types")
+emit = when_compiling("kdstore.kernels.emit")
 
 TAG_BITS = 8  # which leaves a key 12 bits of its measure's fraction
 TAG_MASK = 2**TAG_BITS - 1
@@ -69,14 +69,14 @@ def long_lane(place: int) -> int:
 @intrinsic
 def keys_of(_: Any, measures: Any, mask: Any, first_tag: Any) -> Any:
     """In no particular order. Lane i gets the tag first_tag + i, or NO_KEY if the mask leaves it out."""
-    count, vector = measures.count, Vector(types.uint32, measures.count)
+    count, vector = measures.count, emit.Vector(types.uint32, measures.count)
     lanes = [lane & ~6 | (lane & 2) << 1 | (lane & 4) >> 1 for lane in range(count)]  # one AVX shuffle gives this
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(vector)
-        mask, first_tag = (spread(context, builder, value, types.int64, vector) for value in args[1:])
-        halves = builder.bitcast(args[0], ir.VectorType(I32, 2 * count))
-        high = shuffle(builder, halves, halves, [2 * lane + 1 for lane in lanes])
+        mask, first_tag = (emit.spread(context, builder, value, types.int64, vector) for value in args[1:])
+        halves = builder.bitcast(args[0], ir.VectorType(emit.I32, 2 * count))
+        high = emit.shuffle(builder, halves, halves, [2 * lane + 1 for lane in lanes])
         keys = builder.or_(builder.and_(high, kind([~TAG_MASK] * count)), builder.or_(first_tag, kind(lanes)))
         unused = builder.icmp_signed("==", builder.and_(mask, kind([1 << lane for lane in lanes])), kind(None))
         return builder.select(unused, kind([NO_KEY] * count), keys)
@@ -87,31 +87,34 @@ def keys_of(_: Any, measures: Any, mask: Any, first_tag: Any) -> Any:
 @intrinsic
 def long_keys_of(_: Any, measures: Any, records: Any, first_tag: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind, shift = ir.VectorType(I64, WIDTH), HIGH_BITS_SHIFT + TAG_BITS
+        kind, shift = ir.VectorType(emit.I64, WIDTH), HIGH_BITS_SHIFT + TAG_BITS
         high = builder.and_(builder.bitcast(args[0], kind), kind([-1 << shift] * WIDTH))
         middle = builder.shl(builder.zext(args[1], kind), kind([TAG_BITS] * WIDTH))
         tags = builder.or_(
-            spread(context, builder, args[2], types.int64, Vector(types.int64, WIDTH)), kind(list(range(WIDTH)))
+            emit.spread(context, builder, args[2], types.int64, emit.Vector(types.int64, WIDTH)),
+            kind(list(range(WIDTH))),
         )
         keys = builder.bitcast(builder.or_(high, builder.or_(middle, tags)), args[0].type)
-        return pick(builder, "<", keys, keys.type([NO_LONG_KEY] * WIDTH))  # an inf or NaN measure has become NaN
+        return emit.pick(builder, "<", keys, keys.type([NO_LONG_KEY] * WIDTH))  # an inf or NaN measure has become NaN
 
     return measures(measures, records, types.int64), generate
 
 
 def _extreme(builder: Any, end: str, left: Any, right: Any) -> Any:
     """Not `pick`: LLVM would shuffle its comparisons in place of its results, at four times the cost."""
-    if left.type.element == I32:
-        return call(builder, f"llvm.u{end}.v{left.type.count}i32", left.type, [left, right])
-    return call(builder, f"llvm.{end}num.v{left.type.count}f64", left.type, [left, right], ("nnan", "nsz"))
+    if left.type.element == emit.I32:
+        return emit.call(builder, f"llvm.u{end}.v{left.type.count}i32", left.type, [left, right])
+    return emit.call(builder, f"llvm.{end}num.v{left.type.count}f64", left.type, [left, right], ("nnan", "nsz"))
 
 
 def _exchange(builder: Any, keys: Any, lanes: Sequence[int], flip: int) -> Any:
     """Order each pair of places that differ in the bits of `flip`; `lanes` gives each place's lane."""
     places = [lanes.index(lane) for lane in range(len(lanes))]
-    partners = shuffle(builder, keys, keys, [lanes[place ^ flip] for place in places])
+    partners = emit.shuffle(builder, keys, keys, [lanes[place ^ flip] for place in places])
     lower, higher = (_extreme(builder, end, keys, partners) for end in ("min", "max"))
-    return shuffle(builder, lower, higher, [lanes[place] + len(lanes) * (place > place ^ flip) for place in places])
+    return emit.shuffle(
+        builder, lower, higher, [lanes[place] + len(lanes) * (place > place ^ flip) for place in places]
+    )
 
 
 def _finish(builder: Any, keys: Any, lanes: Sequence[int], size: int) -> Any:

@@ -8,11 +8,12 @@ keep its arrays alive.
 from typing import Any
 
 import numpy as np
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 from kdstore.base.arrays import Array
 from kdstore.kernels.jit import structure
+from kdstore.native.marks import intrinsic, when_compiling
+
+cgutils, types = when_compiling("numba.core.cgutils"), when_compiling("numba.core.types")
 
 SPAN = structure(address=np.uint64, length=np.int64)  # in elements
 

@@ -4,143 +4,76 @@
 A comparison gives an integer mask whose bit i is lane i.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-
 from kdstore.kernels.jit import inline
+from kdstore.native.marks import intrinsic, intrinsic_of_constants, when_compiling
+
+ir, emit = when_compiling("llvmlite.ir"), when_compiling("kdstore.kernels.emit")
+cgutils, types = when_compiling("numba.core.cgutils"), when_compiling("numba.core.types")
 
 Lanes = Any  # in signatures: a vector, which exists only inside kernels
-Emit = Callable[..., Any]
-I32, I64 = ir.IntType(32), ir.IntType(64)
-
-
-class Vector(types.Type):
-    def __init__(self, dtype: Any, count: int) -> None:
-        self.dtype, self.count = dtype, count
-        super().__init__(f"Vector({dtype}x{count})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.count))
-
-
-def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(picks)), picks))
-
-
-def spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    if isinstance(kind, Vector):
-        return value
-    one = builder.insert_element(
-        ir.Constant(context.get_value_type(vector), None), context.cast(builder, value, kind, vector.dtype), I32(0)
-    )
-    return shuffle(builder, one, one, [0] * vector.count)
-
-
-def call(builder: Any, name: str, result: Any, values: Any, assume: tuple[str, ...] = ()) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values, fastmath=assume)
-
-
-def _vector_among(kinds: Any) -> Any:
-    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
-
-
-def _lanewise(emit: Emit) -> Emit:
-    """Code that calls `emit(builder, *vectors)`, with every number spread over the lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = _vector_among(signature.args)
-        pairs = zip(args, signature.args, strict=True)
-        return emit(builder, *(spread(context, builder, value, kind, vector) for value, kind in pairs))
-
-    return generate
-
-
-def _operator(operation: Any, instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda left, right: _vector_among((left, right)))
-    for pair in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
-        lower_builtin(operation, *pair)(_lanewise(lambda builder, *both: getattr(builder, instruction)(*both)))
-
-
-_operator(operator.add, "fadd")
-_operator(operator.sub, "fsub")
-_operator(operator.mul, "fmul")
-
-
-def _compare(builder: Any, comparison: str, left: Any, right: Any) -> Any:
-    compare = builder.icmp_unsigned if left.type.element == I32 else builder.fcmp_ordered
-    return compare(comparison, left, right)
-
-
-def pick(builder: Any, comparison: str, left: Any, right: Any) -> Any:
-    return builder.select(_compare(builder, comparison, left, right), left, right)
 
 
 def _extreme(comparison: str) -> Any:
-    generate = _lanewise(lambda builder, left, right: pick(builder, comparison, left, right))
-    return intrinsic(lambda _, left, right: (left(left, right), generate))
+    def code(builder: Any, left: Any, right: Any) -> Any:
+        return emit.pick(builder, comparison, left, right)
+
+    return intrinsic(lambda _, left, right: (left(left, right), emit.lanewise(code)))
 
 
 def _comparison(comparison: str) -> Any:
-    def emit(builder: Any, left: Any, right: Any) -> Any:
-        flags = _compare(builder, comparison, left, right)
-        return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), I64)
+    def code(builder: Any, left: Any, right: Any) -> Any:
+        flags = emit.compare(builder, comparison, left, right)
+        return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), emit.I64)
 
-    return intrinsic(lambda _, left, right: (types.int64(left, right), _lanewise(emit)))
+    return intrinsic(lambda _, left, right: (types.int64(left, right), emit.lanewise(code)))
 
 
-def _conversion(dtype: Any, instruction: str) -> Any:
+def _conversion(dtype: str, instruction: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if signature.args[0] == signature.return_type:
             return args[0]
         return getattr(builder, instruction)(args[0], context.get_value_type(signature.return_type))
 
-    return intrinsic(lambda _, lanes: (Vector(dtype, lanes.count)(lanes), generate))
+    return intrinsic(lambda _, lanes: (emit.Vector(getattr(types, dtype), lanes.count)(lanes), generate))
 
 
 lesser, greater = _extreme("<"), _extreme(">")
 below, at_most, equal = _comparison("<"), _comparison("<="), _comparison("==")
-widen, narrow = _conversion(types.float64, "fpext"), _conversion(types.float32, "fptrunc")
+widen, narrow = _conversion("float64", "fpext"), _conversion("float32", "fptrunc")
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Vector, reach: Any = None) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any, reach: Any = None) -> Any:
     view = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
-        for index in (start, builder.add(start, builder.sub(reach or I64(vector.count), I64(1)))):
+        for index in (start, builder.add(start, builder.sub(reach or emit.I64(vector.count), emit.I64(1)))):
             cgutils.do_boundscheck(context, builder, index, view.nitems)
     return builder.bitcast(builder.gep(view.data, [start]), context.get_value_type(vector).as_pointer())
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic_of_constants
 def load(_: Any, array: Any, start: Any, count: Any) -> Any:
     """array.flat[start:start + count], for a constant count."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, array, args[0], args[1], signature.return_type), align=1)
 
-    return Vector(array.dtype, count.literal_value)(array, types.int64, count), generate
+    return emit.Vector(array.dtype, count.literal_value)(array, types.int64, count), generate
 
 
 @intrinsic
 def load_spaced(_: Any, array: Any, start: Any, step: Any, last: Any) -> Any:
     """Eight lanes, lane i from array.flat[start + min(i, last) * step]."""
-    vector, one = Vector(array.dtype, 8), Vector(array.dtype, 1)
+    vector, one = emit.Vector(array.dtype, 8), emit.Vector(array.dtype, 1)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes = context.get_value_type(vector)(None)
         for lane in range(vector.count):
-            steps = builder.select(builder.icmp_signed("<", args[3], I64(lane)), args[3], I64(lane))
+            steps = builder.select(builder.icmp_signed("<", args[3], emit.I64(lane)), args[3], emit.I64(lane))
             address = _address(context, builder, array, args[0], builder.add(args[1], builder.mul(steps, args[2])), one)
             value = builder.load(builder.bitcast(address, lanes.type.element.as_pointer()))
-            lanes = builder.insert_element(lanes, value, I32(lane))
+            lanes = builder.insert_element(lanes, value, emit.I32(lane))
         return lanes
 
     return vector(array, types.int64, types.int64, types.int64), generate
@@ -162,10 +95,10 @@ def load_some(_: Any, array: Any, start: Any, mask: Any, others: Any) -> Any:
             args[0],
             args[1],
             others,
-            builder.sub(I64(64), builder.ctlz(builder.or_(args[2], I64(1)), cgutils.false_bit)),
+            builder.sub(emit.I64(64), builder.ctlz(builder.or_(args[2], emit.I64(1)), cgutils.false_bit)),
         )
-        values = [address, I32(1), _flags(builder, args[2], others.count), args[3]]
-        return call(builder, f"llvm.masked.load.v{others.count}i32.p0", args[3].type, values)
+        values = [address, emit.I32(1), _flags(builder, args[2], others.count), args[3]]
+        return emit.call(builder, f"llvm.masked.load.v{others.count}i32.p0", args[3].type, values)
 
     return others(array, types.int64, types.int64, others), generate
 
@@ -179,11 +112,11 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     return (types.none(array, types.int64, lanes), generate) if array.dtype == lanes.dtype else None
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic_of_constants
 def splat(_: Any, value: Any, count: Any) -> Any:
     """A constant count of lanes that all hold `value`."""
-    vector = Vector(value, count.literal_value)
-    return vector(value, count), lambda context, builder, _, args: spread(context, builder, args[0], value, vector)
+    vector = emit.Vector(value, count.literal_value)
+    return vector(value, count), lambda context, builder, _, args: emit.spread(context, builder, args[0], value, vector)
 
 
 @intrinsic
@@ -192,7 +125,7 @@ def choose(_: Any, mask: Any, lanes: Any, other: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(
-            _flags(builder, args[0], lanes.count), args[1], spread(context, builder, args[2], other, lanes)
+            _flags(builder, args[0], lanes.count), args[1], emit.spread(context, builder, args[2], other, lanes)
         )
 
     return lanes(types.int64, lanes, other), generate
@@ -202,35 +135,37 @@ def choose(_: Any, mask: Any, lanes: Any, other: Any) -> Any:
 def least(_: Any, lanes: Any) -> Any:
     """The smallest lane."""
 
-    def emit(builder: Any, values: Any) -> Any:
+    def code(builder: Any, values: Any) -> Any:
         while (half := values.type.count // 2) >= 1:
-            halves = (shuffle(builder, values, values, list(range(start, start + half))) for start in (0, half))
-            values = pick(builder, "<", *halves)
-        return builder.extract_element(values, I32(0))
+            halves = (emit.shuffle(builder, values, values, list(range(start, start + half))) for start in (0, half))
+            values = emit.pick(builder, "<", *halves)
+        return builder.extract_element(values, emit.I32(0))
 
-    return lanes.dtype(lanes), _lanewise(emit)
+    return lanes.dtype(lanes), emit.lanewise(code)
 
 
 @intrinsic
 def pairwise_sum(_: Any, lanes: Any) -> Any:
     """The sum of the lanes: first of neighbours, then of neighbouring sums, and so on."""
 
-    def emit(builder: Any, values: Any) -> Any:
+    def code(builder: Any, values: Any) -> Any:
         while (count := values.type.count) > 1:
-            values = builder.fadd(*(shuffle(builder, values, values, list(range(start, count, 2))) for start in (0, 1)))
-        return builder.extract_element(values, I32(0))
+            values = builder.fadd(
+                *(emit.shuffle(builder, values, values, list(range(start, count, 2))) for start in (0, 1))
+            )
+        return builder.extract_element(values, emit.I32(0))
 
-    return lanes.dtype(lanes), _lanewise(emit)
+    return lanes.dtype(lanes), emit.lanewise(code)
 
 
 @intrinsic
 def multiply_add(_: Any, lanes: Any, factor: Any, total: Any) -> Any:
     """lanes * factor + total, fused where the processor can: for filters only, as it rounds differently."""
 
-    def emit(builder: Any, *vectors: Any) -> Any:
-        return call(builder, f"llvm.fmuladd.v{lanes.count}f{lanes.dtype.bitwidth}", vectors[0].type, vectors)
+    def code(builder: Any, *vectors: Any) -> Any:
+        return emit.call(builder, f"llvm.fmuladd.v{lanes.count}f{lanes.dtype.bitwidth}", vectors[0].type, vectors)
 
-    return lanes(lanes, factor, total), _lanewise(emit)
+    return lanes(lanes, factor, total), emit.lanewise(code)
 
 
 @intrinsic
@@ -251,11 +186,11 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        call(
+        emit.call(
             builder,
             "llvm.prefetch.p0",
             ir.VoidType(),
-            [builder.bitcast(address, cgutils.voidptr_t), I32(0), I32(3), I32(1)],
+            [builder.bitcast(address, cgutils.voidptr_t), emit.I32(0), emit.I32(3), emit.I32(1)],
         )
         return context.get_dummy_value()
 
@@ -276,7 +211,7 @@ def lowest_bit(_: Any, mask: Any) -> Any:
 @intrinsic
 def highest_bit(_: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sub(I64(63), builder.ctlz(args[0], cgutils.false_bit))
+        return builder.sub(emit.I64(63), builder.ctlz(args[0], cgutils.false_bit))
 
     return types.int64(types.int64), generate
 

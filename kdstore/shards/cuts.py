@@ -10,7 +10,6 @@ from kdstore.base.arrays import Array, Floats, Ints, offsets_of
 from kdstore.kernels.routing import find_cells
 from kdstore.shards.blocks import read_block
 from kdstore.shards.executor import Executor
-from kdstore.shards.shard import writable
 from kdstore.shards.staging import Portion
 from kdstore.spaces.space import Space
 
@@ -30,7 +29,7 @@ class Cuts(NamedTuple):
 
     def cells_of(self, points: Floats, rows: Ints) -> Array:
         cells = np.empty(len(points), np.uint16)
-        find_cells(writable(self.axes), writable(self.values), writable(self.rows), writable(points), rows, cells)
+        find_cells(self.axes, self.values, self.rows, points, rows, cells)
         return cells
 
 

@@ -16,7 +16,7 @@ from kdstore.kernels import units
 from kdstore.kernels.batch import NO_INTS, Wanted, all_in_range
 from kdstore.kernels.routing import Extents, Lists, mark_homes, mark_reached, merge_hits, place_hits
 from kdstore.shards.executor import Executor
-from kdstore.shards.shard import Shard, writable
+from kdstore.shards.shard import Shard
 from kdstore.spaces.ranges import check_coordinates
 
 MASK_BYTES = 2**26  # for the queries that are routed together
@@ -88,7 +88,6 @@ class Router:
 
     def _batches(self, points: Floats, wanted: Wanted) -> Iterator[tuple[int, int, Floats, Floats]]:
         """(start, stop, points, a bound each)."""
-        points = writable(points)
         if self.shards[0].index.space.plain and not all_in_range(points):
             check_coordinates(points, "query")
         for start, stop in spans(len(points), MASK_BYTES // self._groups):
@@ -132,7 +131,7 @@ class Router:
 
         for measures, rows in self.executor.run(tasks()) if masks.any() else ():
             queries, offsets, width = asked.popleft()
-            yield Lists(writable(measures).ravel(), writable(rows).ravel(), offsets, width), queries
+            yield Lists(measures.ravel(), rows.ravel(), offsets, width), queries
 
     def _mark_reached(self, points: Floats, bounds: Floats, last_rows: Ints, masks: Array, search: Search) -> None:
         if search.algorithm == "brute":  # which is there to check the boxes, so must not trust them

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Floats, Ints
 from kdstore.errors import DamagedIndexError, VersionError
 from kdstore.interface.search import Search
 from kdstore.kernels.batch import Wanted
@@ -66,8 +66,3 @@ class Shard:
 
     def warm(self) -> None:
         self.index.warm()
-
-
-def writable(array: Array) -> Array:
-    """What has crossed the network may be read-only, for which the kernels would compile again."""
-    return array if array.flags.writeable else array.copy()

@@ -76,7 +76,7 @@ def _stage(source: Source, space: Space, scratch: Path, portion_bytes: int, mete
             if not len(batch.points):
                 continue
             rows = np.arange(next_row, next_row + len(batch.points)) if batch.rows is None else batch.rows
-            points, next_row = np.require(batch.points, source.dtype, ["C", "W"]), int(rows[-1]) + 1
+            points, next_row = np.ascontiguousarray(batch.points, source.dtype), int(rows[-1]) + 1
             if not space.metric.flat or not all_in_range(points):
                 check_points(source, batch.points, rows.__getitem__)
             if staged.statistics:

@@ -67,7 +67,7 @@ class Store:
         self._source_rows = arrays.get("source_rows")
         self._level_starts = np.array(header.shape.level_starts)
         for array in arrays.values():
-            array.flags.writeable = False  # as a map is, so that both use the same compiled kernels
+            array.flags.writeable = False  # as a map is
         self.described, self._readers = describe_columns(header, arrays, self.groups)
         self.handle = self._new_handle()
 

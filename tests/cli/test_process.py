@@ -33,14 +33,19 @@ def imports(*arguments, **options):
 
 
 def test_help_loads_nothing_heavy():
-    assert imports("--help") & {"click", "numpy", "numba", "h5py", "grpc", "pyarrow"} == {"click"}
+    assert imports("--help") & {"click", "numpy", "llvmlite", "h5py", "grpc", "pyarrow"} == {"click"}
 
 
 def test_a_remote_query_loads_no_engine(index):
     with serve(index) as server:
         for arguments in (["--point", "0,0"], ["-", "--with-input", "--format", "json"]):
             loaded = imports("query", server.url, *arguments, input="0,0\n")
-            assert loaded & {"grpc", "numba", "h5py", "pandas"} == {"grpc"}
+            assert loaded & {"grpc", "llvmlite", "h5py", "pandas"} == {"grpc"}
+
+
+def test_a_query_that_compiles_nothing_loads_no_compiler(index):
+    imports("query", index, "--point", "0,0")
+    assert imports("query", index, "--point", "0,0") & {"h5py", "numba", "scipy", "pandas"} == {"h5py"}
 
 
 def test_a_closed_pipe_ends_quietly(index):

@@ -1,13 +1,10 @@
 """An index across forks, pickles and installations."""
 
 import multiprocessing
-import os
 import pickle
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,24 +53,5 @@ def test_pickles(tmp_path, monkeypatch):
 
 
 def test_the_package_imports_nothing_heavy():
-    code = "import sys, kdstore; kdstore.KdstoreError, kdstore.between; print({'numba', 'h5py'} & set(sys.modules))"
+    code = "import sys, kdstore; kdstore.KdstoreError, kdstore.between; print({'llvmlite', 'h5py'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-def test_only_the_first_run_compiles_and_no_folder_need_be_writable(tmp_path):
-    """Files stand where the cache folders would go, which stops root too."""
-    shutil.copytree(Path(kdstore.__file__).parent, tmp_path / "kdstore", ignore=shutil.ignore_patterns("__pycache__"))
-    kdstore.build(POINTS, tmp_path / "x.h5")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA", "XDG"))}
-    environment["HOME"] = str(tmp_path / "x.h5")
-
-    def run():
-        command = [sys.executable, "-c", "import kdstore; print(kdstore.open('x.h5').take([7], '1')['1'][0])"]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True)
-        assert float(done.stdout) == POINTS[7, 0]
-        return "compiling" in done.stderr
-
-    (tmp_path / "kdstore/kernels/__pycache__").touch()
-    assert [run(), run()] == [True, True]
-    (tmp_path / "kdstore/kernels/__pycache__").unlink()
-    assert [run(), run()] == [True, False]

@@ -77,7 +77,7 @@ def test_a_server_scores_as_the_file_does():
     with serve("small.h5") as server:
         for command in ("evaluate {} test.csv -k 2", "evaluate {} -k 9 --max-distance 3", "tune {} --folds 2"):
             assert report(command.format(server.url)) == report(command.format("small.h5"))
-        probe = f"main({['evaluate', server.url, 'test.csv']}, standalone_mode=False); exit('numba' in sys.modules)"
+        probe = f"main({['evaluate', server.url, 'test.csv']}, standalone_mode=False); exit('llvmlite' in sys.modules)"
         subprocess.run([sys.executable, "-c", f"import sys; from kdstore_client.cli import main; {probe}"], check=True)
 
 

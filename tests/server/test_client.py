@@ -191,6 +191,6 @@ import os, sys, kdstore_client
 assert not {{"grpc", "numpy"}} & set(sys.modules)
 os.environ["http_proxy"] = "http://{server.address}"
 kdstore_client.connect("{server.url}/small").classify([0, 0, 0])
-assert not {{"numba", "h5py"}} & set(sys.modules)
+assert not {{"llvmlite", "h5py"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
