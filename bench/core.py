@@ -1,8 +1,5 @@
-"""Building, opening, small batches and the first run's compiling."""
+"""Building, opening and small batches."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -61,23 +58,12 @@ def small_batches() -> Iterator[list[Any]]:
             yield [size, k, next(cells), next(cells), f"{best} {next(cells)}", f"**{times[best] / own:.1f}**"]
 
 
-def first_run(folder: Path) -> Iterator[list[Any]]:
-    np.save(folder / "points.npy", uniform(10_000, 3, 0)[0])
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "empty cache")}
-    for arguments in (["build", "points.npy", "-o", "first.h5"], ["query", "first.h5", "points.npy", "-k", "3"]):
-        command = [sys.executable, "-m", "kdstore_client", *arguments]
-        run = partial(subprocess.run, command, cwd=folder, env=environment, capture_output=True, check=True)
-        first, second = timed(run)[0], timed(run)[0]
-        yield [f"`kdstore {arguments[0]}`", duration(first), duration(second), duration(first - second)]
-
-
 def main() -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as name:
         print_table(["points", "threads", "in memory", "fastest peer", "ratio", "to a synced file"], builds(Path(name)))
         print_table(["points", "open", "file size / coordinates"], files(Path(name)))
         print_table(["queries a call", "k", "kdstore", "pykdtree", "fastest peer", "ratio"], small_batches())
-        print_table(["command", "first run", "second run", "compiling"], first_run(Path(name)))
 
 
 if __name__ == "__main__":

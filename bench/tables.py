@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import kdstore
+from bench.start import until_ready
 from bench.timing import duration, machine, print_table, race
 
 KDSTORE = [sys.executable, "-m", "kdstore_client"]
@@ -94,6 +95,7 @@ def starts(index: Path) -> Iterator[list[str]]:
             yield from ([name, duration(seconds)] for name, seconds in race(commands).items())
         finally:
             server.terminate()
+    yield ["a server, until it is ready", duration(min(until_ready(index) for _ in range(5)))]
 
 
 def main() -> None:

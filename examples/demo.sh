@@ -18,7 +18,7 @@ for label, x, y in [("west", -3, 0), ("east", 3, 0), ("north", 0, 4)] * 10_000:
 END
 show kdstore build sample.csv -o sample.h5
 
-echo '$ kdstore serve sample.h5 --listen 127.0.0.1:0 &    # the first start compiles for about half a minute'
+echo '$ kdstore serve sample.h5 --listen 127.0.0.1:0 &'
 : >server.log
 kdstore serve sample.h5 --listen 127.0.0.1:0 2>server.log &
 server=$!
