@@ -95,7 +95,9 @@ def long_keys_of(_: Any, measures: Any, records: Any, first_tag: Any) -> Any:
             kind(list(range(WIDTH))),
         )
         keys = builder.bitcast(builder.or_(high, builder.or_(middle, tags)), args[0].type)
-        return emit.pick(builder, "<", keys, keys.type([NO_LONG_KEY] * WIDTH))  # an inf or NaN measure has become NaN
+        # The key of an inf measure would be a signalling NaN, which Arm's minimum does not ignore. So ask the measure.
+        none = keys.type([NO_LONG_KEY] * WIDTH)
+        return builder.select(emit.compare(builder, "<", args[0], none), keys, none)
 
     return measures(measures, records, types.int64), generate
 
