@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 import kdstore
 from bench.timing import duration, machine, print_table, race, timed
 from kdstore.base.arrays import Floats
-from kdstore.base.threads import usable_cores
+from kdstore.base.machine import usable_cores
 
 K = 10
 

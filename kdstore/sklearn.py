@@ -8,8 +8,8 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.limits import DEFAULT_LEAF_SIZE, TIES, WEIGHTS
+from kdstore.base.machine import usable_cores
 from kdstore.base.text import fold
-from kdstore.base.threads import usable_cores
 from kdstore.building.arrays import ArraySource, WithCells
 from kdstore.building.pipeline import build_store
 from kdstore.building.recipe import Recipe

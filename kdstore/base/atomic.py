@@ -1,15 +1,27 @@
 """Publishing a file so that its path holds the old content or all of the new, whatever happens."""
 
+import errno
 import fcntl
 import hashlib
 import os
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO, BinaryIO, NamedTuple
 
+from kdstore.base.access import inherit_access
 from kdstore.errors import StorageError
+
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
+_NO_FOLDER_SYNC = (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EBADF, errno.EACCES)
+
+
+class Draft(NamedTuple):
+    """Write and read only through `file`: on SMB, a lock shuts every other descriptor out."""
+
+    path: Path
+    file: BinaryIO
 
 
 @contextmanager
@@ -24,7 +36,7 @@ def storage_errors(action: str) -> Iterator[None]:
 
 
 @contextmanager
-def publish(path: str | os.PathLike[str]) -> Iterator[Path]:
+def publish(path: str | os.PathLike[str]) -> Iterator[Draft]:
     """Yield an empty draft beside `path`; on success, sync it and rename it over `path`.
 
     A draft is locked while its writer lives, so the next writer can tell and remove those of killed ones.
@@ -35,40 +47,58 @@ def publish(path: str | os.PathLike[str]) -> Iterator[Path]:
         if target.exists() and not target.is_file():
             raise StorageError(f"cannot write {path}: it is not a regular file")
         _remove_abandoned(target.parent, prefix)
-        draft, descriptor = _locked_draft(target.parent, prefix)
+        draft = _locked_draft(target.parent, prefix, 0o600 if target.exists() else 0o666)
         try:
-            with suppress(FileNotFoundError):
-                shutil.copymode(target, draft)  # a private index stays private
-                draft.chmod(draft.stat().st_mode | 0o600)
-            yield draft
-            os.fsync(descriptor)
-            draft.replace(target)
+            with draft.file:
+                yield draft
+                draft.file.flush()
+                inherit_access(draft.path, target)
+                os.fsync(draft.file.fileno())
+                draft.path.replace(target)
+                with suppress(OSError):  # a map of the draft would keep its lock
+                    fcntl.flock(draft.file, fcntl.LOCK_UN)
             sync_folder(target.parent)
         finally:
-            draft.unlink(missing_ok=True)
-            os.close(descriptor)
+            draft.path.unlink(missing_ok=True)
 
 
 def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+    """Where the file system can."""
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in _NO_FOLDER_SYNC:
+            raise
 
 
-def _locked_draft(folder: Path, prefix: str) -> tuple[Path, int]:
+def try_lock(file: IO[bytes], how: int) -> bool:
+    """`flock`, and False on a file system without locks. On NFS, an exclusive one needs a file open for writing."""
+    try:
+        fcntl.flock(file, how)
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        return False
+    return True
+
+
+def _locked_draft(folder: Path, prefix: str, mode: int) -> Draft:
     while True:
-        draft = folder / f"{prefix}{secrets.token_hex(6)}.tmp"
-        descriptor = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        if draft.exists():  # else a racing writer removed it before it was locked
-            return draft, descriptor
-        os.close(descriptor)
+        path = folder / f"{prefix}{secrets.token_hex(6)}.tmp"
+        file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode), "r+b")
+        try_lock(file, fcntl.LOCK_EX)
+        if path.exists():  # else a racing writer removed it before it was locked
+            return Draft(path, file)
+        file.close()
 
 
 def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """Without locks, nothing tells an abandoned draft from one in use, so all stay."""
     for draft in folder.glob(f"{prefix}*.tmp"):
-        with suppress(OSError), draft.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            draft.unlink()
+        with suppress(OSError), draft.open("r+b") as file:
+            if try_lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                draft.unlink()

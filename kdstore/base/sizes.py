@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kdstore.base.arrays import Array, spans, spans_by_size
+from kdstore.base.arrays import Array, Ints, spans, spans_by_size
 from kdstore.base.arrow import to_floats
 
 _WORD = 8  # bytes of a number, or of the offset of a text
@@ -23,6 +23,12 @@ def row_spans(columns: Iterable[Any], count: int, most_bytes: int) -> Iterator[t
     if isinstance(sizes, np.ndarray):
         return spans_by_size(sizes, most_bytes)
     return spans(count, int(most_bytes / max(sizes, 1)) or 1)
+
+
+def picked_bytes(cells: Any, picks: Ints) -> int:
+    """About what `cells.take(picks)` would take, for ascending picks."""
+    sizes = _cell_bytes(cells[picks[0] : picks[-1] + 1]) if len(picks) else 0
+    return int(sizes[picks - picks[0]].sum() if isinstance(sizes, np.ndarray) else sizes * len(picks))
 
 
 def _cell_bytes(cells: Any) -> Array | float:

@@ -8,15 +8,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
+from kdstore.base.interrupts import current_interrupt
+from kdstore.base.machine import usable_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 WORTH_SHARING = 0.0004  # seconds of work below which waking a thread gains nothing
 STRETCH = 0.02  # seconds
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
@@ -29,18 +28,18 @@ os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has the pool bu
 
 def _together(step: Callable[[], bool], threads: int) -> None:
     """Call `step` on this thread and helpers until it returns False, or one of them fails."""
-    failed = False
+    failed, interrupt = False, current_interrupt()
 
     def work() -> None:
         nonlocal failed
         try:
             while not failed and step():
-                pass
+                interrupt.check()
         except BaseException:
             failed = True
             raise
 
-    helpers = [_pool().submit(work) for _ in range(threads - 1)]
+    helpers = [_pool().submit(interrupt.run, work) for _ in range(threads - 1)]
     try:
         work()
     finally:

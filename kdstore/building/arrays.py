@@ -16,7 +16,7 @@ from kdstore.interface.source import Batch, Source
 from kdstore.spaces.metrics import MINKOWSKI
 
 BATCH_VALUES = 2**21
-CELL_ROWS = 2**18
+CELL_BYTES = 2**23
 
 
 class ArraySource(Source):
@@ -58,13 +58,18 @@ class WithCells(Source):
         self._given = {name: cells_to_arrow(name, values) for name, values in self._given.items()}
 
     def batches(self) -> Iterator[Batch]:
+        from kdstore.base.sizes import row_spans
+
         next_row = 0
         for batch in self._source.batches():
             rows = np.arange(next_row, next_row + len(batch.points)) if batch.rows is None else batch.rows
             next_row = int(rows[-1]) + 1 if len(rows) else next_row
             if any(len(cells) < next_row for cells in self._given.values()):
                 continue  # reported below, once the number of rows is known
-            for start, stop in spans(len(rows), CELL_ROWS):
+            first = int(rows[0]) if len(rows) else 0
+            # With skipped rows, the sizes are those of cells nearby, which serves as well.
+            given = (cells[first : first + len(rows)] for cells in self._given.values())
+            for start, stop in row_spans(given, len(rows), CELL_BYTES):
                 picks = Column("int", rows[start:stop]).to_arrow()
                 cells = {name: column[start:stop] for name, column in batch.cells.items()}
                 cells |= {name: column.take(picks) for name, column in self._given.items()}

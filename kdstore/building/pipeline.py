@@ -26,7 +26,7 @@ from kdstore.spaces.metrics import METRICS
 from kdstore.spaces.ranges import Magnitude, check_coordinates
 from kdstore.storage.disk import require_space
 from kdstore.storage.layout import CLASSES, Header, column_group
-from kdstore.storage.reader import open_store
+from kdstore.storage.reader import read_store
 from kdstore.storage.sink import FileSink, MemorySink, Sink, index_draft
 from kdstore.storage.store import Store
 
@@ -46,12 +46,12 @@ def build_store(
             assert isinstance(sink, MemorySink)
             return Store(sink.seal(recipe.threads), sink.arrays)
         size = memory_bytes(memory)
-        draft, descriptor = files.enter_context(index_draft(path))
-        build = _Build(source, recipe, Budget(size, draft.parent), files, progress)
-        sink = build.run(partial(FileSink, draft=draft, descriptor=descriptor))
+        draft = files.enter_context(index_draft(path))
+        build = _Build(source, recipe, Budget(size, draft.path.parent), files, progress)
+        sink = build.run(partial(FileSink, draft=draft))
         Meter(progress, "syncing", None)
         sink.seal(recipe.threads)
-        return open_store(draft, published_as=path)  # a racing build may replace the path at once
+        return read_store(draft.file, path)  # a racing build may replace the path at once
 
 
 def check_points(source: Source, points: Array, row_of: Callable[[int], int]) -> None:

@@ -35,11 +35,16 @@ class Spool:
         return self._tickets
 
     def take(self, ticket: int) -> Any:
+        piece = self.look_at(ticket)
+        if self._spilled.pop(ticket, None) is None:
+            self._room += self._held.pop(ticket)[1]
+        return piece
+
+    def look_at(self, ticket: int) -> Any:
+        """The ticket stays valid."""
         if self._file is None or ticket in self._held:
-            piece, size = self._held.pop(ticket)
-            self._room += size
-            return piece
-        offset, size = self._spilled.pop(ticket)
+            return self._held[ticket][0]
+        offset, size = self._spilled[ticket]
         data = np.empty(size, np.uint8)
         read_into(self._file.fileno(), data, offset)
         return pickle.loads(data.data)

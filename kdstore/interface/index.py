@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kdstore.base.allowance import in_pieces
 from kdstore.base.arrays import Array, Floats, Ints, offsets_of
 from kdstore.base.column import Column
 from kdstore.base.limits import DEFAULT_VOTERS, PIECE_HITS
@@ -16,6 +17,9 @@ from kdstore.interface.filters import Where
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.results import Hits, Piece, Vote
 from kdstore.interface.search import Search, checked_search
+
+_CLASSES_AT_ONCE = 2**16
+_UNCOUNTED_HITS = 2**21  # a radius result that grows past this is counted, in case it is over the limit
 
 
 class Index(ABC):
@@ -302,6 +306,11 @@ class Index(ABC):
     def fetch_classes(self, codes: Ints) -> Column:
         """The labels at these positions of `classes`; null for -1."""
 
+    def first_classes(self, count: int) -> Iterator[Column]:
+        """So many of `classes`, in pieces of a bounded size."""
+        pieces = in_pieces(count, _CLASSES_AT_ONCE, lambda start, stop: self.fetch_classes(np.arange(start, stop)))
+        return (classes for _, classes in pieces if len(classes))
+
     def may_hold_commas(self, column: str, brief: bool) -> bool:
         """False if no cell of a text column has one, so that "A,B" in a filter must be a list."""
         return True
@@ -334,8 +343,10 @@ class Index(ABC):
         counts, total = np.zeros(len(queries), np.int64), 0
         rows, distances = [np.empty(0, np.int64)], [np.empty(0)]
         for piece in self.answer_radius(queries, radii, search, PIECE_HITS):
-            total += len(piece.hits.rows)
-            checks.result_size(total, "use iter_radius, count or a limit")
+            before, total = total, total + len(piece.hits.rows)
+            if before <= _UNCOUNTED_HITS < total:
+                expected = self.answer_count(queries, radii, search).clip(max=search.limit or self.info.points)
+                checks.result_size(int(expected.sum()), "use iter_radius, count or a limit")
             counts[piece.first : piece.first + len(piece.hits)] += np.diff(piece.hits.offsets)
             rows.append(piece.hits.rows)
             distances.append(piece.hits.distances)

@@ -5,23 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.interrupts import NEVER
 from kdstore.base.limits import LARGEST_COORDINATE
 from kdstore.base.units import Unit
 from kdstore.kernels.best import BEST, Best, reset_best, start_batch, write_best
 from kdstore.kernels.filters import passing_lanes
 from kdstore.kernels.jit import at, inline, kernel
-from kdstore.kernels.memory import viewed_as
+from kdstore.kernels.memory import is_set, viewed_as
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.order import visit_home, visit_query
 from kdstore.kernels.pool import LISTS, NO_PAGE, Pool, pool_room
 from kdstore.kernels.tally import Tally
-from kdstore.kernels.traverse import FROM_ROOT, HEIGHTS, WAITING, traverse
+from kdstore.kernels.traverse import ENDLESS, FROM_ROOT, HEIGHTS, WAITING, traverse
 from kdstore.kernels.tree import Tree, block_range, node_positions, parent_of, place_in_parent, tree_at, usable_lanes
 from kdstore.kernels.units import UNBOUNDED
 from kdstore.kernels.vector import prefetch
 
 AHEAD = 6  # turns between a prefetch and its use
-ENDLESS = 2**62  # as a traversal's patience
 OUT_OF_RANGE, NO_SUCH_RECORD = -1, -2  # a kernel's result for a bad query, and for a damaged index
 NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 
@@ -60,6 +60,7 @@ class Scratch(NamedTuple):
     stack: Array
     states: Array  # (1,) of BEST
     lists: Floats  # the pool's
+    interrupt: int = NEVER.address
 
 
 def new_scratch(k: int) -> Scratch:
@@ -135,7 +136,7 @@ def find_nearest(
 ) -> int:
     """Answer the turns from start to stop. Returns the blocks scanned, or a negative failure.
 
-    It gives up once it has scanned `patience` blocks, and its answers then mean nothing.
+    It gives up once it has scanned `patience` blocks or is interrupted, and its answers then mean nothing.
     """
     (norm, points, wanted, distances, records), (handle, program) = task, view
     if not in_range(points[start:stop]):  # a bad query does no harm meanwhile, so each call checks its own share
@@ -154,7 +155,9 @@ def find_nearest(
         first, end = answer_span(answers, turn if order.by_turn else query)
         if first < end:
             reset_best(best, min(end - first, tree.size), bound_for(wanted, query))
-            scanned += traverse(tree, norm, best, points[at(query)], home, scratch.stack, patience - scanned)
+            scanned += traverse(
+                tree, norm, best, points[at(query)], home, scratch.stack, patience - scanned, scratch.interrupt
+            )
             if scanned >= patience:
                 break
             hits, largest_record = write_best(best, tree, wanted.unit, answers.distances, answers.records, first)
@@ -183,7 +186,9 @@ def count_within(
         query, home = take_turn(points, order, turn)
         counts[at(turn)] = 0
         tally = Tally(bound_for(wanted, query), counts[turn:], listed, window, patience < ENDLESS)
-        scanned += traverse(tree, norm, tally, points[at(query)], home, scratch.stack, patience - scanned)
+        scanned += traverse(
+            tree, norm, tally, points[at(query)], home, scratch.stack, patience - scanned, scratch.interrupt
+        )
         if scanned >= patience:
             break
     return scanned
@@ -202,10 +207,12 @@ def to_offsets(counts: Ints, limit: int, offsets: Ints) -> int:
 
 
 @kernel
-def mark_passing(handle: Array, program: Ints, passing: Array, start: int, stop: int) -> None:
-    """Fill some blocks of a filter's bitmap."""
+def mark_passing(handle: Array, program: Ints, passing: Array, interrupt: int, start: int, stop: int) -> None:
+    """Fill some blocks of a filter's bitmap, unless interrupted."""
     tree = tree_at(handle, program)
     for block in range(start, stop):
+        if is_set(interrupt):
+            return
         passing[at(block)] = passing_lanes(tree.filter, tree.records, block, usable_lanes(tree, block, 0, tree.size))
 
 

@@ -56,3 +56,14 @@ def viewed_as(_: Any, array: Any, dtype: Any, length: Any) -> Any:
         return _flat_array(context, builder, kind, address, args[2])
 
     return kind(array, dtype, types.intp), generate
+
+
+@intrinsic
+def is_set(_: Any, address: Any) -> Any:
+    """Whether an `Interrupt`'s flag is set. The load is atomic, so that it stays inside the loop that asks."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flag = builder.load_atomic(builder.inttoptr(args[0], cgutils.intp_t.as_pointer()), "monotonic", 8)
+        return cgutils.is_not_null(builder, flag)
+
+    return types.boolean(types.intp), generate

@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from kdstore.base.threads import usable_cores
+from kdstore.base.machine import usable_cores
 from kdstore.kernels.jit import LIBRARY
 from kdstore.kernels.signatures import calls
 from kdstore.native.signature import signature_of

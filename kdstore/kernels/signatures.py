@@ -55,9 +55,10 @@ def _searching(handle: Array) -> Iterator[Call]:
         panel=_array("f4", 2),
         members=_array(MEMBER),
         lists=_array("f8", 3),
+        interrupt=0,
     )
     yield sweep_nearest, handle, _INTS, sweep, MEASURE, _FLOAT_TABLE, _INT_TABLE, 0
-    yield batch.mark_passing, handle, _INTS, _SHORTS, 0, 0
+    yield batch.mark_passing, handle, _INTS, _SHORTS, 0, 0, 0
     yield batch.mark_live, handle, _INTS, _BYTES
     yield audit.audit_leaves, handle, _INTS, 0, 0
 
@@ -86,7 +87,7 @@ def _on_cells() -> Iterator[Call]:
     yield columns.gather_texts, _COLUMNS, 0, _INTS, _BYTES, _INTS, _FLAGS
     for found in (_INTS, _FLOATS, _BYTES):
         yield columns.gather_numbers, _COLUMNS, 0, _INTS, found, _FLAGS
-    yield kind_of_times, _COLUMNS, 0
+    yield kind_of_times, _COLUMNS, 0, 0
     yield cells.rearrange_text, _BYTES, _INTS, _INTS, _BYTES
     yield write_records, b"", _INT_TABLE, b"", _COLUMNS, _INTS, 0, _INTS, b""
 

@@ -16,6 +16,7 @@ from kdstore.base.units import Unit
 from kdstore.kernels.batch import NO_SUCH_RECORD, answer_span, answers_in, mark_missing
 from kdstore.kernels.jit import Struct, at, inline, kernel, out_of_line, structure
 from kdstore.kernels.ladder import LADDER, LADDER_K, climb_ladder, reset_ladder
+from kdstore.kernels.memory import is_set
 from kdstore.kernels.norms import Euclidean, block_values
 from kdstore.kernels.pool import (
     CUTOFF,
@@ -74,6 +75,7 @@ class Sweep(NamedTuple):
     panel: Array  # (dimensions + GROUP, BLOCK) float32: one block as x, then a group's estimates
     members: Array  # (m,) of MEMBER
     lists: Floats  # (m, LISTS, room): each member's pool
+    interrupt: int
 
 
 @inline
@@ -174,7 +176,7 @@ def sweep_nearest(
 ) -> int:
     """Answer the sweep's queries as the turns from `start` on. Returns 0, or NO_SUCH_RECORD.
 
-    It runs no program, so a filter must come as bitmaps.
+    It runs no program, so a filter must come as bitmaps. If it is interrupted, its answers mean nothing.
     """
     tree, answers = tree_at(handle, program), answers_in(distances, records, program[:0])
     k = min(answers.width, tree.size)
@@ -183,6 +185,8 @@ def sweep_nearest(
         start_member(sweep, k, number)
 
     for block in range(block_range(0, tree.size)[1]):
+        if is_set(sweep.interrupt):
+            return 0
         usable = usable_lanes(tree, block, 0, tree.size)
         if not usable:
             continue

@@ -5,7 +5,7 @@ import numpy as np
 from kdstore.base.arrays import Array
 from kdstore.kernels.columns import text_span
 from kdstore.kernels.jit import at, inline, kernel, out_of_line, signed
-from kdstore.kernels.memory import array_at
+from kdstore.kernels.memory import array_at, is_set
 
 NEITHER, DATE, TIME_OF_DAY = 0, 1, 2  # as masks: a column without any filled cell is both
 
@@ -85,7 +85,7 @@ def read_time(text: Array) -> tuple[int, int]:
 
 
 @kernel
-def kind_of_times(columns: Array, number: int) -> tuple[int, int]:
+def kind_of_times(columns: Array, number: int, interrupt: int) -> tuple[int, int]:
     """What every filled cell of a text column is, and the first cell that is not, if there is one."""
     column, kinds = columns[number], DATE | TIME_OF_DAY
     values = array_at(column.values, np.uint8)
@@ -93,6 +93,6 @@ def kind_of_times(columns: Array, number: int) -> tuple[int, int]:
         start, stop = text_span(column, cell)
         if start < stop:
             kinds &= read_time(values[start:stop])[0]
-            if kinds == NEITHER:
+            if kinds == NEITHER or is_set(interrupt):
                 return NEITHER, cell
     return kinds, 0

@@ -10,6 +10,7 @@ from kdstore.base.shape import BLOCK, FAN
 from kdstore.kernels.filters import passing_lanes, start_fetching
 from kdstore.kernels.jit import Struct, at, inline, out_of_line, signed, structure
 from kdstore.kernels.keys import NO_KEY, TAG_MASK, ascending, keys_of, largest_key
+from kdstore.kernels.memory import is_set
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.tree import (
     Tree,
@@ -26,6 +27,8 @@ from kdstore.kernels.vector import Lanes, at_most, prefetch, store
 # A search starts at its query's home leaf, or in one of these two ways.
 FROM_ROOT = -1
 SCAN_ALL = -2  # ignore the tree
+
+ENDLESS = 2**62  # as a patience, and as the number of blocks that an interrupted search has scanned
 
 NO_CHILD = -1
 FETCHED_POINTS, FETCHED_AXES = 32, 4  # of a leaf; the processor holds only so many requests
@@ -64,7 +67,7 @@ class Collector(Protocol):
 
 @inline
 def traverse(
-    tree: Tree, norm: Norm, collector: Collector, query: Floats, home: int, stack: Array, patience: int
+    tree: Tree, norm: Norm, collector: Collector, query: Floats, home: int, stack: Array, patience: int, interrupt: int
 ) -> int:
     """Offer the collector every point within its bound, backtracking through the nearest boxes first.
 
@@ -80,7 +83,7 @@ def traverse(
         if step == Step.ENTER:
             if height == 0:
                 start, stop = (0, tree.size) if home == SCAN_ALL else node_positions(tree, 0, node)
-                scanned += _scan(tree, norm, collector, query, start, stop)
+                scanned += _scan(tree, norm, collector, query, start, stop, interrupt)
                 step = Step.FINISH if home == SCAN_ALL or scanned >= patience else Step.LEAVE
             elif _line_up_children(tree, norm, collector, query, height, node, searched, stack[at(height)]):
                 if height == 1 and scanned and len(tree.filter.program):
@@ -113,10 +116,12 @@ def traverse(
 
 
 @inline
-def _scan(tree: Tree, norm: Norm, collector: Collector, query: Floats, start: int, stop: int) -> int:
+def _scan(tree: Tree, norm: Norm, collector: Collector, query: Floats, start: int, stop: int, interrupt: int) -> int:
     """Offer the points between two positions. Returns the number of blocks."""
     first, end = block_range(start, stop)
     for block in range(first, end):
+        if is_set(interrupt):
+            return ENDLESS
         measures = norm.to_points(tree, query, block, collector.bound())
         usable = usable_lanes(tree, block, start, stop)
         if len(tree.filter.program):  # a test costs more than a measure, so only candidates get one

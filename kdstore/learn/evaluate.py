@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kdstore.base.allowance import in_pieces
 from kdstore.base.arrays import Floats, Ints
 from kdstore.base.cells import cells_to_arrow
 from kdstore.base.limits import DEFAULT_VOTERS
@@ -139,7 +140,7 @@ def evaluate(
         raise UsageError(f"without a test file there is no use for {given}; give one, or leave that out")
 
     def left_out() -> Outcomes:
-        from kdstore.search.voting import vote  # loads Numba, which a remote test has no need of
+        from kdstore.search.voting import vote  # loads LLVM, which a remote test has no need of
 
         for trial in trials(index, coder, search._replace(k=min(search.k, len(index))), None, meter):
             winners, *_ = vote(trial.distances, trial.codes, search.weights, search.ties)
@@ -147,7 +148,7 @@ def evaluate(
 
     def classified() -> Outcomes:
         for points, cells in _test_batches(index, test, labels, table_options):
-            predicted = index.answer_classify(checks.query_matrix(points, index.info), search).codes
+            predicted = _winners(index, checks.query_matrix(points, index.info), search)
             if len(cells) != len(predicted):
                 raise DataError(f"there are {len(cells):,} labels for {len(predicted):,} test points")
             yield coder.encode(cells), predicted
@@ -192,3 +193,9 @@ def _tally(outcomes: Outcomes, labels: Labels, index: Index, points: int | None)
     occurring = np.unique(codes[codes != NO_CLASS])
     truth, predicted = np.where(codes == NO_CLASS, NO_CLASS, occurring.searchsorted(codes))
     return Evaluation(labels.decode(occurring), truth, predicted, counts, (points or seen) - int(counts.sum()))
+
+
+def _winners(index: Index, points: Floats, search: Search) -> Ints:
+    """A vote comes with its labels' text, which may be long."""
+    votes = in_pieces(len(points), len(points), lambda start, stop: index.answer_classify(points[start:stop], search))
+    return np.concatenate([vote.codes for _, vote in votes])

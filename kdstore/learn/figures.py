@@ -61,7 +61,7 @@ def save_figure(figure: "Figure", path: str | os.PathLike[str]) -> None:
     # SVG text is left to the viewer's fonts.
     with publish(path) as draft, rc_context({"svg.fonttype": "none"}), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        figure.savefig(draft, format=form, dpi=120, bbox_inches="tight")
+        figure.savefig(draft.file, format=form, dpi=120, bbox_inches="tight")
     if form == "png" and any("missing from font" in str(warning.message) for warning in caught):
         logging.getLogger("kdstore").warning("the font lacks some characters of the names; an .svg file shows them")
 

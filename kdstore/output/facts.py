@@ -4,8 +4,6 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from kdstore.interface.index import Index
 
 MAX_LISTED_CLASSES = 10_000
@@ -15,8 +13,8 @@ def facts_of(index: Index, with_classes: bool = True) -> dict[str, Any]:
     about = index.info
     facts = {"points": about.points, "dimensions": about.dimensions} | asdict(about)
     if with_classes:
-        count = min(about.class_count, MAX_LISTED_CLASSES)
-        facts["classes"] = index.fetch_classes(np.arange(count)).to_list() if count else []
+        classes = next(index.first_classes(min(about.class_count, MAX_LISTED_CLASSES)), None) if about.label else None
+        facts["classes"] = classes.to_list() if classes else []
     return {name: _spelled(value) for name, value in facts.items()}
 
 

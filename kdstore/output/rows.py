@@ -1,12 +1,14 @@
 """Results as rows of a table: each hit or prediction beside its query, with the stored columns joined on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from kdstore.base.arrays import Floats, Ints, offsets_of, spans
+from kdstore.base.allowance import in_pieces, spend
+from kdstore.base.arrays import Floats, Ints, offsets_of
 from kdstore.base.arrow import from_numpy
+from kdstore.base.sizes import picked_bytes
 from kdstore.interface.index import Index
 from kdstore.interface.results import Hits, Piece
 from kdstore.output.titles import HIT_COLUMNS, input_titles, shown_titles
@@ -36,6 +38,7 @@ def beside_queries(queries: QueryBatch, answers: Rows, picks: Ints | None = None
     titles = input_titles(list(queries.columns), list(answers))
     own = {"query": from_numpy(queries.numbers)} | {titles[name]: cells for name, cells in queries.columns.items()}
     if picks is not None:
+        spend(sum(picked_bytes(cells, picks) for cells in queries.columns.values()))
         own = {name: cells.take(from_numpy(picks)) for name, cells in own.items()}
     return own | answers
 
@@ -45,9 +48,9 @@ def as_piece(distances: Floats, rows: Ints, row_count: int) -> Piece:
     return Piece(0, 0, Hits.of_neighbours(distances, rows, row_count))
 
 
-def batch_rows(count: int, width: int) -> Iterator[tuple[int, int]]:
-    """The (start, stop) of the rows to write at once. No rows are one batch too, as a header needs one."""
-    return spans(max(1, count), max(1, _BATCH_CELLS // width))
+def in_batches(count: int, width: int, make: Callable[[int, int], Rows]) -> Iterator[Rows]:
+    """`make(start, stop)` for the rows to write at once. No rows are one batch too, as a header needs one."""
+    return (rows for _, rows in in_pieces(count, _BATCH_CELLS // width, make))
 
 
 def hit_rows(queries: QueryBatch, piece: Piece, records: ShownColumns, keep_empty: bool) -> Iterator[Rows]:
@@ -56,8 +59,8 @@ def hit_rows(queries: QueryBatch, piece: Piece, records: ShownColumns, keep_empt
     heights = np.maximum(counts, 1) if keep_empty else counts
     picks = np.repeat(np.arange(len(hits)), heights)
     places = np.arange(len(picks)) - offsets_of(heights)[picks]
-    width = len(HIT_COLUMNS) + len(records) + len(queries.columns)
-    for start, stop in batch_rows(len(picks), width):
+
+    def batch(start: int, stop: int) -> Rows:
         query, place = picks[start:stop], places[start:stop]
         real = counts[query] > 0
         at = (hits.offsets[query] + place)[real]
@@ -69,4 +72,6 @@ def hit_rows(queries: QueryBatch, piece: Piece, records: ShownColumns, keep_empt
         if not real.all():
             spread = from_numpy(np.cumsum(real) - 1, real)
             answers = {name: cells.take(spread) for name, cells in answers.items()}
-        yield beside_queries(queries, answers, piece.first + query)
+        return beside_queries(queries, answers, piece.first + query)
+
+    return in_batches(len(picks), len(HIT_COLUMNS) + len(records) + len(queries.columns), batch)

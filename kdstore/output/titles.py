@@ -41,7 +41,10 @@ def class_titles(index: Index) -> list[str]:
             f"{index.info.class_count:,} classes are over the limit of {MAX_CLASS_COLUMNS:,} columns; "
             "leave out --probabilities"
         )
-    return [f"p_{label}" for label in index.classes.tolist()]
+    classes = next(index.first_classes(index.info.class_count)) if index.info.class_count else None
+    if classes and len(classes) < index.info.class_count:
+        raise LimitError("the classes' names are too long to head columns; leave out --probabilities")
+    return [f"p_{label}" for label in (classes.to_list() if classes else ())]
 
 
 def prefixed(names: Sequence[str], taken: Sequence[str], prefix: str) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Every kind of query, in terms of the few searches that one tree and a shard set both offer."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +24,7 @@ from kdstore.kernels.jit import entry_for
 from kdstore.search import voting
 from kdstore.search.tree import ORDER_FROM
 from kdstore.spaces.space import Space
+from kdstore.storage.store import MappedFile
 
 BATCH_NEIGHBOURS = 2**22  # held at once on the way to a smaller result
 
@@ -42,9 +43,17 @@ class LocalIndex(Index):
     def verify(self) -> None:
         """Check the checksums; raises a DamagedIndexError."""
 
+    @property
     @abstractmethod
+    def mapped_files(self) -> Sequence[MappedFile]: ...
+
     def changed(self) -> bool:
         """Whether a mapped file has been written to in place since it was opened."""
+        return any(file.changed() for file in self.mapped_files)
+
+    @property
+    def file_bytes(self) -> int:
+        return sum(len(file.map) for file in self.mapped_files)
 
     @abstractmethod
     def seek(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:

@@ -13,13 +13,13 @@ from functools import partial
 import numpy as np
 
 from kdstore.base.arrays import Array, Ints, spans
+from kdstore.base.interrupts import current_interrupt
 from kdstore.base.threads import for_spans
 from kdstore.errors import UsageError
 from kdstore.interface.filters import Conditions, each_condition
 from kdstore.interface.periods import Period
 from kdstore.interface.search import NotBriefError, Search
 from kdstore.kernels.batch import mark_live, mark_passing
-from kdstore.kernels.jit import entry_for
 from kdstore.kernels.memory import span_of
 from kdstore.kernels.times import DATE, TIME_OF_DAY, kind_of_times
 from kdstore.kernels.tree import NO_PROGRAM
@@ -31,6 +31,7 @@ CACHE_BYTES = 2**25  # and room for CACHED_BITMAPS on top
 CACHED_BITMAPS = 8
 _ENTRY_BYTES, _TEST_BYTES, _POINTER_BYTES = 1000, 300, 8  # what Python's objects for each take, rounded up
 _FIRST_BLOCKS = 1024
+_WAITING_SECONDS = 0.05  # for another thread's bitmaps, between looks at the interrupt
 
 PASS_SHARE = 4  # bitmaps are built once testing has cost one part in this many of the pass that builds them
 LEAST_CREDIT = 256  # blocks
@@ -40,10 +41,11 @@ RARE_FROM = 32  # blocks scanned for each neighbour, as when one point in 300 pa
 class Selection:
     """What kernels take for one filter: the tree's handle, with bitmaps or without, and a program if without."""
 
-    __slots__ = ("bitmaps", "building", "credit", "nbytes", "view")
+    __slots__ = ("bitmaps", "building", "credit", "nbytes", "tests", "view")
 
-    def __init__(self, handle: Array, program: Ints, credit: int, nbytes: int) -> None:
+    def __init__(self, handle: Array, program: Ints, tests: int, credit: int, nbytes: int) -> None:
         self.view, self.credit, self.nbytes = (handle, program), credit, nbytes  # `credit` is in blocks
+        self.tests = max(tests, 1)
         self.bitmaps: tuple[Array, Array] | None = None
         self.building = threading.Lock()
 
@@ -70,11 +72,15 @@ class Selections:
     def build_bitmaps(self, selection: Selection, search: Search) -> None:
         if search.brief:
             raise NotBriefError
-        with selection.building:
+        while not selection.building.acquire(timeout=_WAITING_SECONDS):
+            current_interrupt().check()
+        try:
             if selection.bitmaps is None:
                 handle, selection.bitmaps = self._with_bitmaps(selection.view[1], search.threads)
                 selection.view = handle, NO_PROGRAM
                 self._keep(search.where, selection, self._bitmap_bytes)
+        finally:
+            selection.building.release()
 
     def check_times(self, search: Search) -> None:
         """A range on text needs a whole column of dates, or of times. Finding that out reads the column, once."""
@@ -87,7 +93,9 @@ class Selections:
                 if search.brief:
                     raise NotBriefError
                 with store.reading_ahead():
-                    self._times[name] = kind_of_times(store.described, number)
+                    found = kind_of_times(store.described, number, current_interrupt().address)
+                current_interrupt().check()
+                self._times[name] = found
             kinds, odd_cell = self._times[name]
             if not kinds & (TIME_OF_DAY if allowed.of_day else DATE):
                 (example,) = store.gather(number, np.array([odd_cell])).to_list()
@@ -104,7 +112,7 @@ class Selections:
                 raise NotBriefError
             text = self._store.arrays[f"{self._store.groups.get(name, CLASSES)}/values"]
             with self._store.reading_ahead():
-                self._commas[name] = any(ord(",") in text[start:stop] for start, stop in spans(len(text), 2**20))
+                self._commas[name] = any(_has_comma(text[start:stop]) for start, stop in spans(len(text), 2**20))
         return self._commas[name]
 
     def _new(self, search: Search) -> Selection:
@@ -117,7 +125,7 @@ class Selections:
         if has_times:
             self.check_times(search)
         program = compile_filter(search.where, len(tests), self._store)
-        return Selection(self._store.handle, program, self._credit, nbytes + program.nbytes)
+        return Selection(self._store.handle, program, len(tests), self._credit, nbytes + program.nbytes)
 
     def _keep(self, where: Conditions, selection: Selection, more_bytes: int) -> None:
         """The oldest filters make room. One that is still in use is soon made again."""
@@ -134,8 +142,9 @@ class Selections:
         store, shape = self._store, self._store.header.shape
         passing, live = np.empty(shape.blocks, np.uint16), np.zeros(shape.level_starts[-1], np.uint8)
         with store.reading_ahead():
-            mark = entry_for(mark_passing, store.handle.dtype).call
-            for_spans(partial(mark, store.handle, program, passing), shape.blocks, threads, _FIRST_BLOCKS)
+            mark = partial(mark_passing, store.handle, program, passing, current_interrupt().address)
+            for_spans(mark, shape.blocks, threads, _FIRST_BLOCKS)
+        current_interrupt().check()
         handle, starts = store.handle.copy(), shape.level_starts
         handle["passing"] = span_of(passing)
         mark_live(handle, NO_PROGRAM, live)
@@ -144,3 +153,8 @@ class Selections:
             live[starts[height] : starts[height + 1]] = np.packbits(below != 0, bitorder="little")
         handle["live"] = span_of(live)
         return handle, (passing, live)
+
+
+def _has_comma(text: Array) -> bool:
+    current_interrupt().check()
+    return ord(",") in text

@@ -16,7 +16,7 @@ from kdstore.search.local import LocalIndex, expect_version
 from kdstore.search.tree import TreeSearch
 from kdstore.storage.reader import open_store
 from kdstore.storage.sink import save
-from kdstore.storage.store import Store
+from kdstore.storage.store import MappedFile, Store
 from kdstore.storage.verify import check_checksums
 
 BOX_VALUES = 2**24  # original coordinates that a box query reads at once
@@ -38,8 +38,8 @@ class TreeIndex(LocalIndex):
         return self.tree.store
 
     @property
-    def file_bytes(self) -> int:
-        return len(self.store.file.map) if self.store.file else 0
+    def mapped_files(self) -> Sequence[MappedFile]:
+        return [self.store.file] if self.store.file else []
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a local index that is no shard set, such as one that was built in memory, to a file.
@@ -51,10 +51,6 @@ class TreeIndex(LocalIndex):
 
     def verify(self) -> None:
         check_checksums(self.store)
-
-    def changed(self) -> bool:
-        file = self.tree.store.file
-        return file is not None and file.changed()
 
     def warm(self) -> None:
         super().warm()

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints, aligned, spans
+from kdstore.base.interrupts import current_interrupt
+from kdstore.base.machine import usable_cores
 from kdstore.base.shape import BLOCK, ceil_div
-from kdstore.base.threads import for_each, usable_cores
+from kdstore.base.threads import for_each
 from kdstore.kernels.batch import OUT_OF_RANGE, Order, Wanted, all_in_range
 from kdstore.kernels.order import QUERY_MASK
 from kdstore.kernels.pool import LISTS, pool_room
@@ -57,6 +59,7 @@ def run_sweep(
             panel=aligned((dimensions + GROUP, BLOCK), "f4"),
             members=np.empty(len(own), MEMBER),
             lists=np.empty((len(own), LISTS, room)),
+            interrupt=current_interrupt().address,
         )
         failures.append(sweep_nearest(handle, NO_PROGRAM, sweep, wanted.unit, distances, records, span[0]))
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from kdstore.base.arrays import INT64, Array, Floats, Ints
+from kdstore.base.interrupts import NEVER, current_interrupt
 from kdstore.base.threads import for_spans
 from kdstore.base.units import MEASURE
 from kdstore.interface.search import NotBriefError, Search
 from kdstore.kernels import sweep
 from kdstore.kernels.batch import (
-    ENDLESS,
     NO_INTS,
     OUT_OF_RANGE,
     Order,
@@ -32,7 +32,7 @@ from kdstore.kernels.ladder import LADDER_K
 from kdstore.kernels.norms import Euclidean, Minkowski, Norm
 from kdstore.kernels.order import find_homes, restore_order, sort_by_home
 from kdstore.kernels.times import kind_of_times
-from kdstore.kernels.traverse import SCAN_ALL
+from kdstore.kernels.traverse import ENDLESS, SCAN_ALL
 from kdstore.kernels.tree import NO_PROGRAM
 from kdstore.search.selection import RARE_FROM, Selection, Selections
 from kdstore.search.sweep import run_sweep
@@ -95,6 +95,7 @@ def _filtered(
     allowed = usual + selection.credit
     scanned = kernel(task, view, order, start, stop, allowed if allowed < patience else patience, scratch)
     if scanned > usual:
+        current_interrupt().check()
         selection.credit = max(allowed - scanned, 0)
     if scanned >= allowed:
         raise _TooRareError
@@ -200,10 +201,10 @@ class TreeSearch:
         self.in_box(nowhere, -nowhere, Search(), (0, 1), 1)
         empty = store.handle.copy()
         empty["size"] = 0
-        entry_for(mark_passing, empty.dtype).call(empty, NO_PROGRAM, np.empty(0, np.uint16), 0, 0)
+        mark_passing(empty, NO_PROGRAM, np.empty(0, np.uint16), NEVER.address, 0, 0)
         mark_live(empty, NO_PROGRAM, np.empty(0, np.uint8))
         if "text" in store.header.info.kinds.values():
-            kind_of_times(np.zeros(1, COLUMN), 0)
+            kind_of_times(np.zeros(1, COLUMN), 0, NEVER.address)
         if self._dimensions >= SWEEP_FROM:
             query, answers = np.ones((1, self._dimensions)), (np.empty((1, 1)), np.empty((1, 1), np.int64))
             run_sweep(empty, self.extent, query, _AS_GIVEN, Wanted(MEASURE), *answers, 1)
@@ -216,6 +217,8 @@ class TreeSearch:
             scanned = kernel(task, self._unfiltered, _AS_GIVEN, 0, len(points), patience, scratch)
         else:
             selection = self.selections.of(search)
+            if search.brief and selection.bitmaps is None:
+                patience = patience // selection.tests + 1
             try:
                 scanned = _filtered(kernel, task, selection, _AS_GIVEN, 0, len(points), patience, scratch, k)
             except _TooRareError:
@@ -248,7 +251,9 @@ class TreeSearch:
             for_spans(answer, len(points), search.threads, self._first_span(k, search))
 
     def _scratch(self, k: int) -> Scratch:
-        return _THREAD.scratch if k <= SCRATCH_K else new_scratch(min(k, self.shape.points))
+        scratch = _THREAD.scratch if k <= SCRATCH_K else new_scratch(min(k, self.shape.points))
+        interrupt = current_interrupt()
+        return scratch if interrupt is NEVER else scratch._replace(interrupt=interrupt.address)
 
     def _with_bitmaps(self, search: Search) -> Selection | None:
         if not search.where:
@@ -257,7 +262,8 @@ class TreeSearch:
         return selection
 
     def _check(self, result: int, points: Floats) -> None:
-        """Raise the error that a kernel's negative result stands for."""
+        """Raise the error that a kernel's result stands for, if any."""
+        current_interrupt().check()
         if result == OUT_OF_RANGE:
             check_coordinates(points, "query")
         if result < 0:

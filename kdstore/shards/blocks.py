@@ -25,8 +25,11 @@ class Block(NamedTuple):
 
 
 def fresh_path(scratch: Path) -> Path:
-    """Every attempt at a task writes to a name of its own, so two attempts never meet."""
-    return scratch / secrets.token_hex(8)
+    """An empty file, no more open than the folder. Each attempt at a task gets its own, so two attempts never meet."""
+    path = scratch / secrets.token_hex(8)
+    with storage_errors(f"write in {scratch.parent}"):
+        path.touch(scratch.stat().st_mode & 0o666, exist_ok=False)
+    return path
 
 
 class BlockFile:

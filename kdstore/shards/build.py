@@ -25,7 +25,7 @@ from kdstore.shards.blocks import Block, as_table, fresh_path, new_block_file, r
 from kdstore.shards.classes import ShardClasses
 from kdstore.shards.cuts import Cuts, choose_cuts
 from kdstore.shards.executor import Executor
-from kdstore.shards.folder import Draft, new_draft
+from kdstore.shards.folder import SetDraft, new_draft
 from kdstore.shards.index import ShardSet
 from kdstore.shards.manifest import Manifest
 from kdstore.shards.places import write_places
@@ -86,7 +86,7 @@ class _SetBuild:
     def __init__(self, source: Source, plan: _Plan, executor: Executor, progress: Progress | None) -> None:
         self.source, self.plan, self.executor, self.progress = source, plan, executor, progress
 
-    def run(self, count: int, draft: Draft) -> Manifest:
+    def run(self, count: int, draft: SetDraft) -> Manifest:
         cells = self._cells(count)
         meter, shards = Meter(self.progress, "building", sum(map(_points, cells))), []
         tasks = (partial(_build_cell, _ShardRows(self.source, blocks), self.plan) for blocks in cells)

@@ -8,11 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kdstore.base.arrays import Ints, offsets_of, spans
+from kdstore.base.arrays import Ints, offsets_of
 from kdstore.interface.source import Batch, Source
 from kdstore.shards.shard import Shard
-
-CHUNK = 2**16
 
 
 def class_starts(shards: list[Shard]) -> Ints:
@@ -29,6 +27,5 @@ class ShardClasses(Source):
 
     def batches(self) -> Iterator[Batch]:
         for number, shard in enumerate(self._shards):
-            for start, stop in spans(shard.index.info.class_count, CHUNK):
-                classes = shard.index.fetch_classes(np.arange(start, stop))
-                yield Batch(np.full((stop - start, 1), number), {"class": classes.to_arrow()})
+            for classes in shard.index.first_classes(shard.index.info.class_count):
+                yield Batch(np.full((len(classes), 1), number), {"class": classes.to_arrow()})

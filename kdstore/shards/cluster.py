@@ -1,7 +1,8 @@
 """Running tasks on Dask's workers. Dask places them, and runs them again when a worker dies."""
 
-import math
+import pkgutil
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -10,16 +11,18 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-import psutil
-from distributed import Client, KilledWorker, NannyPlugin, WorkerPlugin, get_worker
+from distributed import Client, KilledWorker, get_worker
 from distributed.client import ClosedClientError
 
-from kdstore.base.threads import usable_cores
+from kdstore.base.interrupts import current_interrupt
+from kdstore.base.machine import usable_cores
 from kdstore.building.budget import memory_bytes
 from kdstore.errors import KdstoreError, UnavailableError, UsageError
 from kdstore.shards.executor import Executor, Result
+from kdstore.shards.residence import run_lean
 
 PATIENCE = 30  # seconds that a cluster may be without any worker
+LOOK_SECONDS = 0.1  # between looks at the interrupt, while a task runs
 AHEAD = 8  # tasks for each worker thread that are submitted before their results are taken
 
 
@@ -34,10 +37,11 @@ class Cluster(Executor):
             raise UsageError(f"scheduler takes an address such as tcp://10.0.0.1:8786, not {scheduler!r:.60}")
         self._scheduler, self._lock = scheduler, threading.Lock()
         self._client: Any = None
-        self._link: Any = None
         try:
             with self._errors():
-                self._connected()
+                client = self._connected()
+                for run in (client.run_on_scheduler, client.run):  # both load the tasks
+                    run(pkgutil.resolve_name, "kdstore:__name__")
         except KdstoreError:
             raise
         except Exception as error:  # a bad address, TLS that is not set up, workers without kdstore
@@ -55,7 +59,9 @@ class Cluster(Executor):
                     # Only a preference, so that a shard's pages stay in one machine's cache while that lives.
                     where = {"workers": workers[number % len(workers)]} if number is not None else {}
                     key = f"kdstore-{uuid.uuid4()}"
-                    waiting.append(client.submit(task, key=key, allow_other_workers=bool(where), **where))
+                    waiting.append(
+                        client.submit(partial(run_lean, task), key=key, allow_other_workers=bool(where), **where)
+                    )
                     if len(waiting) > ahead:
                         yield self._result(client, waiting.popleft())
                 while waiting:
@@ -79,10 +85,6 @@ class Cluster(Executor):
             if self._client is None or self._client.status == "closed":
                 given = self._scheduler
                 self._client = given if isinstance(given, Client) else _OwnClient(given, set_as_default=False)
-            if self._client.scheduler_comm is not self._link:  # a restarted scheduler has forgotten them
-                self._client.register_plugin(_CountPrivateMemory())
-                self._client.register_plugin(_SpareMappedWorkers())
-                self._link = self._client.scheduler_comm
             return self._client
 
     def _workers(self, client: Any) -> dict[str, int]:
@@ -95,11 +97,15 @@ class Cluster(Executor):
         return threads
 
     def _result(self, client: Any, future: Any) -> Any:
+        asked = time.monotonic()
         while not future.done():
+            current_interrupt().check()
             with suppress(TimeoutError):
-                future.exception(PATIENCE)  # only waits, so a slow transfer cannot time out
+                future.exception(LOOK_SECONDS)  # only waits, so a slow transfer cannot time out
                 break
-            self._workers(client)
+            if time.monotonic() > asked + PATIENCE:
+                self._workers(client)
+                asked = time.monotonic()
         return future.result()
 
     @contextmanager
@@ -131,26 +137,3 @@ def _memory_of_a_thread() -> int:
     if limit := worker.memory_manager.memory_limit:
         return limit // 2 // worker.state.nthreads
     return memory_bytes(None) // usable_cores()
-
-
-def _private_memory(process: psutil.Process) -> int:
-    memory = process.memory_info()
-    return memory.rss - getattr(memory, "shared", 0)
-
-
-class _CountPrivateMemory(WorkerPlugin):
-    """Dask takes mapped pages for a worker's own memory, and would pause the worker for good over them."""
-
-    name, idempotent = "kdstore-count-private-memory", True
-
-    def setup(self, worker: Any) -> None:
-        worker.monitor.get_process_memory = partial(_private_memory, psutil.Process())
-
-
-class _SpareMappedWorkers(NannyPlugin):
-    """A nanny would kill the worker over them, and has no other way to measure."""
-
-    name, idempotent = "kdstore-spare-mapped-workers", True
-
-    def setup(self, nanny: Any) -> None:
-        nanny.memory_manager.memory_terminate_fraction = math.inf

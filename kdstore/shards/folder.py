@@ -9,56 +9,76 @@ import os
 import re
 import secrets
 import shutil
+import stat
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from kdstore.base.atomic import publish, storage_errors, sync_folder
+from kdstore.base.access import inherit_access
+from kdstore.base.atomic import publish, storage_errors, sync_folder, try_lock
 from kdstore.errors import DamagedIndexError, NotAnIndexError, StorageError
 from kdstore.shards.manifest import BUILD, NAME, Manifest, read_manifest
 
 _OURS = re.compile(rf"(?:shard-\d{{4}}-|classes-|places-|\.kdstore-)({BUILD})\.(?:h5|bin|lock|scratch)")
 
 
-class Draft:
+class SetDraft:
     """A build in progress. Its tasks write only in `scratch`, so one that outlives the build can do no harm."""
 
     def __init__(self, folder: Path, build: str) -> None:
         self.folder, self.build, self.scratch = folder, build, folder / f".kdstore-{build}.scratch"
+        self.finished_builds = {build}  # known to have no builder, once this one has ended
+        model = _least_open_file(folder)
+        self.scratch.mkdir(0o700 if model else 0o777)
+        if model:
+            lock = _lock_path(folder, build)
+            for path in (self.scratch, lock):
+                inherit_access(path, model)
+            with suppress(PermissionError):
+                lock.chmod(lock.stat().st_mode | stat.S_IWUSR)
 
     def adopt(self, files: dict[str, Path]) -> None:
         """Move finished files to their names in the folder."""
+        model = _least_open_file(self.folder)
         for name, path in files.items():
+            if model:
+                inherit_access(path, model)
             path.rename(self.folder / name)
         sync_folder(self.folder)
 
     def publish(self, manifest: Manifest) -> None:
         with publish(self.folder / NAME) as draft:
-            draft.write_bytes(manifest.encode())
+            draft.file.write(manifest.encode())
             _check_target(self.folder)  # again, as a build can take hours
+            with suppress(StorageError):
+                self.finished_builds.add(read_manifest(self.folder).build)
 
 
 @contextmanager
-def new_draft(folder: Path) -> Iterator[Draft]:
+def new_draft(folder: Path) -> Iterator[SetDraft]:
     with storage_errors(f"write {folder}"):
         _check_target(folder)
-        is_new = not folder.exists()
+        is_new, draft = not folder.exists(), None
         folder.mkdir(exist_ok=True)
         try:
             _sweep(folder)
             with _claim(folder) as build:
-                draft = Draft(folder, build)
-                draft.scratch.mkdir()
+                draft = SetDraft(folder, build)
                 try:
                     yield draft
                 finally:
                     shutil.rmtree(draft.scratch, ignore_errors=True)
         finally:
-            _sweep(folder)
+            _sweep(folder, draft.finished_builds if draft else ())
             if is_new:
                 with suppress(OSError):  # unless the build failed, it is not empty
                     folder.rmdir()
+
+
+def is_set(folder: Path) -> bool:
+    """Whether a folder holds a shard set, or part of one."""
+    return (folder / NAME).exists() or any(_OURS.fullmatch(path.name) for path in folder.iterdir())
 
 
 def hold(folder: Path, build: str, until: ExitStack) -> None:
@@ -69,6 +89,16 @@ def hold(folder: Path, build: str, until: ExitStack) -> None:
 
 def _lock_path(folder: Path, build: str) -> Path:
     return folder / f".kdstore-{build}.lock"
+
+
+def _least_open_file(folder: Path) -> Path | None:
+    """Of those that hold a set's data. A new build's files take after it."""
+    modes = {}
+    for path in folder.iterdir():
+        if _OURS.fullmatch(path.name) and path.suffix in (".h5", ".bin"):
+            with suppress(FileNotFoundError):  # a racing build has removed it
+                modes[path] = path.stat().st_mode
+    return min(modes, key=lambda path: (modes[path] & 0o007, modes[path] & 0o070), default=None)
 
 
 def _check_target(folder: Path) -> None:
@@ -88,14 +118,14 @@ def _claim(folder: Path) -> Iterator[str]:
     while True:
         path = _lock_path(folder, build := secrets.token_hex(8))
         with path.open("x+b") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH)
+            try_lock(lock, fcntl.LOCK_SH)
             if path.exists():  # else a racing build swept it before it was locked
                 yield build
                 return
 
 
-def _sweep(folder: Path) -> None:
-    """Remove every build that is neither published nor held."""
+def _sweep(folder: Path, finished: Container[str] = ()) -> None:
+    """Remove every build that is neither published nor held. Without locks, only the `finished` ones are safe to."""
     builds = defaultdict(list)
     for path in folder.iterdir():
         if match := _OURS.fullmatch(path.name):
@@ -104,18 +134,18 @@ def _sweep(folder: Path) -> None:
         # A manifest that cannot be read may yet be restored, so it keeps everything.
         with suppress(OSError, StorageError):
             if not _is_published(folder, build):
-                _remove(folder, build, paths)
+                _remove(folder, build, paths, build in finished)
 
 
 def _is_published(folder: Path, build: str) -> bool:
     return (folder / NAME).exists() and read_manifest(folder).build == build
 
 
-def _remove(folder: Path, build: str, paths: list[Path]) -> None:
+def _remove(folder: Path, build: str, paths: list[Path], is_finished: bool) -> None:
     lock_path = _lock_path(folder, build)
     with lock_path.open("ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if not _is_published(folder, build):  # again: until now, its builder could have published it
+        is_free = try_lock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB) or is_finished
+        if is_free and not _is_published(folder, build):  # again: until now, its builder could have published it
             for path in {*paths} - {lock_path}:
                 shutil.rmtree(path) if path.suffix == ".scratch" else path.unlink(missing_ok=True)
             lock_path.unlink()

@@ -29,6 +29,7 @@ from kdstore.shards.places import Places
 from kdstore.shards.router import Router
 from kdstore.shards.scheduling import executor_for
 from kdstore.shards.shard import Shard, open_member
+from kdstore.storage.store import MappedFile
 from kdstore.storage.verify import check_checksums, check_structure
 
 BOX_ROWS = 2**26  # held at once, over all shards
@@ -84,8 +85,8 @@ class ShardSet(LocalIndex):
         return boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0)
 
     @property
-    def file_bytes(self) -> int:
-        return sum(len(file.map) for file in self.files.mapped)
+    def mapped_files(self) -> Sequence[MappedFile]:
+        return self.files.mapped
 
     @property
     def visits(self) -> int:
@@ -98,9 +99,6 @@ class ShardSet(LocalIndex):
             if structure:
                 check_structure(store, progress)
         self.files.places.verify(progress)
-
-    def changed(self) -> bool:
-        return any(file.changed() for file in self.files.mapped)
 
     def warm(self) -> None:
         super().warm()

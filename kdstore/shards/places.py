@@ -42,7 +42,7 @@ def _windows(shards: list[Shard]) -> Iterator[tuple[int, Array]]:
 
 
 def write_places(shards: list[Shard], path: Path) -> None:
-    with storage_errors(f"write {path}"), path.open("xb") as file:
+    with storage_errors(f"write {path}"), path.open("wb") as file:
         for _, places in _windows(shards):
             file.write(places.data)
         file.flush()

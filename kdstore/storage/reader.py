@@ -19,25 +19,29 @@ HEAD_SIZE = 512  # the superblock, and the root group with its attributes
 MAX_HEADER_BYTES = 2**26
 
 
-def open_store(path: str | os.PathLike[str], published_as: str | os.PathLike[str] | None = None) -> Store:
+def open_store(path: str | os.PathLike[str]) -> Store:
     with storage_errors(f"open {path}"), _open_regular(path) as file:
-        opened = os.fstat(file.fileno())
-        _check_head(path, file.read(HEAD_SIZE), opened.st_size)
-        try:
-            with h5py.File(file, "r") as root:
-                header, offsets = _read_directory(path, root, file.fileno())
-            mapped = MappedFile(Path(published_as or path).absolute(), file.fileno(), offsets, opened)
-            arrays = {
-                name: np.ndarray(spec.shape, spec.dtype, mapped.map, offsets[name])
-                for name, spec in header.specs.items()
-            }
-        except KdstoreError:
-            raise
-        except Exception as error:  # h5py reports damage under many types
-            if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
-                raise  # the process is short of something, and the file may be sound
-            cause = str(error).partition("\n")[0]
-            raise DamagedIndexError(f"{path} is damaged: {cause}; restore it, or build it again") from error
+        return read_store(file, path)
+
+
+def read_store(file: BinaryIO, path: str | os.PathLike[str]) -> Store:
+    """From an open file that is at `path`, or is about to be."""
+    opened = os.fstat(file.fileno())
+    _check_head(path, os.pread(file.fileno(), HEAD_SIZE, 0), opened.st_size)
+    try:
+        with h5py.File(file, "r") as root:
+            header, offsets = _read_directory(path, root, file.fileno())
+        mapped = MappedFile(Path(path).absolute(), file.fileno(), offsets, opened)
+        arrays = {
+            name: np.ndarray(spec.shape, spec.dtype, mapped.map, offsets[name]) for name, spec in header.specs.items()
+        }
+    except KdstoreError:
+        raise
+    except Exception as error:  # h5py reports damage under many types
+        if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise  # the process is short of something, and the file may be sound
+        cause = str(error).partition("\n")[0]
+        raise DamagedIndexError(f"{path} is damaged: {cause}; restore it, or build it again") from error
     return Store(header, arrays, mapped)
 
 
@@ -83,9 +87,10 @@ def _read_directory(path: object, root: Any, descriptor: int) -> tuple[Header, d
         )
     if version is None or version < 1:
         raise ValueError("it has no valid format_version")
+    nodes = {"": root.id}
 
     def read(name: str, most: int) -> bytes:
-        offset, spec = _locate(root, name)
+        offset, spec = _locate(nodes, name)
         if spec.dtype != "|u1" or spec.nbytes > most:
             raise ValueError(f"/{name} has the wrong type or size")
         return os.pread(descriptor, spec.nbytes, offset)
@@ -99,7 +104,7 @@ def _read_directory(path: object, root: Any, descriptor: int) -> tuple[Header, d
         raise ValueError("/metadata does not match its checksum")
     offsets = {}
     for name, expected in header.specs.items():
-        offsets[name], spec = _locate(root, name)
+        offsets[name], spec = _locate(nodes, name)
         if spec != expected:
             raise ValueError(f"/{name} is {spec.dtype} {spec.shape}, and should be {expected.dtype} {expected.shape}")
     return header, offsets
@@ -113,15 +118,22 @@ def _attribute(root: Any, name: str, kinds: str) -> Any:
     return root.attrs[name] if attribute.dtype.kind in kinds and attribute.shape == () else None
 
 
-def _locate(root: Any, name: str) -> tuple[int, Spec]:
-    """Where a dataset's bytes lie in this file. Links and storage that lead elsewhere are refused."""
-    node = root.id
-    for part in name.encode().split(b"/"):
-        if not node.links.exists(part):
-            raise ValueError(f"/{name} is missing")
-        if node.links.get_info(part).type != h5py.h5l.TYPE_HARD:
-            raise ValueError(f"/{name} is a link to somewhere else")
-        node = h5py.h5o.open(node, part)
+def _open_node(nodes: dict[str, Any], name: str, wanted: str) -> Any:
+    """`nodes` keeps the groups that are open, by name. A link that leads elsewhere is refused."""
+    group, _, own = name.rpartition("/")
+    if group not in nodes:
+        nodes[group] = _open_node(nodes, group, wanted)
+    parent, part = nodes[group], own.encode()
+    if not parent.links.exists(part):
+        raise ValueError(f"/{wanted} is missing")
+    if parent.links.get_info(part).type != h5py.h5l.TYPE_HARD:
+        raise ValueError(f"/{wanted} is a link to somewhere else")
+    return h5py.h5o.open(parent, part)
+
+
+def _locate(nodes: dict[str, Any], name: str) -> tuple[int, Spec]:
+    """Where a dataset's bytes lie in this file. Storage that leads elsewhere is refused."""
+    node = _open_node(nodes, name, name)
     storage = node.get_create_plist()
     if storage.get_layout() != h5py.h5d.CONTIGUOUS or storage.get_external_count():
         raise ValueError(f"/{name} is chunked, compressed or stored outside the file")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from kdstore.base.arrays import Array, aligned, spans
-from kdstore.base.atomic import publish, storage_errors
+from kdstore.base.atomic import Draft, publish, storage_errors
 from kdstore.base.threads import for_each
 from kdstore.errors import StorageError
 from kdstore.storage.disk import read_into, require_space, write_from
@@ -74,13 +74,13 @@ class MemorySink(Sink):
 class FileSink(Sink):
     """h5py lays out empty datasets; ordinary writes fill them, so a full disk is an error and not a signal."""
 
-    def __init__(self, header: Header, draft: Path, descriptor: int) -> None:
+    def __init__(self, header: Header, draft: Draft) -> None:
         super().__init__(header)
-        self._descriptor = descriptor
+        self._descriptor = draft.file.fileno()
         blank = header.sealed(dict.fromkeys(header.specs, "0" * CHECKSUM_SIZE)).encode()
         self._specs = {"version": Spec((CHECKSUM_SIZE,), "|u1"), "metadata": Spec((len(blank),), "|u1"), **header.specs}
-        require_space(draft.parent, sum(spec.nbytes for spec in self._specs.values()))
-        self._offsets = lay_out(descriptor, self._specs, header.format_version)
+        require_space(draft.path.parent, sum(spec.nbytes for spec in self._specs.values()))
+        self._offsets = lay_out(self._descriptor, self._specs, header.format_version)
 
     def read(self, name: str, start: int, stop: int) -> Array:
         spec = self._specs[name]
@@ -102,8 +102,8 @@ class FileSink(Sink):
 
 
 @contextmanager
-def index_draft(path: str | os.PathLike[str]) -> Iterator[tuple[Path, int]]:
-    """A draft and its descriptor, to be published at a path that holds an index or nothing."""
+def index_draft(path: str | os.PathLike[str]) -> Iterator[Draft]:
+    """A draft, to be published at a path that holds an index or nothing."""
 
     def check() -> None:
         if Path(path).exists() and not (Path(path).is_file() and (not Path(path).stat().st_size or is_index(path))):
@@ -111,14 +111,14 @@ def index_draft(path: str | os.PathLike[str]) -> Iterator[tuple[Path, int]]:
 
     with storage_errors(f"write {path}"):
         check()
-    with publish(path) as draft, draft.open("r+b", buffering=0) as file:
-        yield draft, file.fileno()
+    with publish(path) as draft:
+        yield draft
         check()  # again, as a build can take hours
 
 
 def save(store: Store, path: str | os.PathLike[str]) -> None:
     with index_draft(path) as draft:
-        sink = FileSink(store.header, *draft)
+        sink = FileSink(store.header, draft)
         for name, array in store.arrays.items():
             sink.write(name, 0, array)
         if sink.seal(None).checksums != store.header.checksums:

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
+from kdstore.base.allowance import bytes_left, spend
 from kdstore.base.arrays import BOOL, BYTE, INT64, Array, Ints, all_between
 from kdstore.base.column import DTYPES, Column
 from kdstore.base.threads import for_spans
@@ -40,20 +42,37 @@ _GATHER_CODES, _GATHER_TEXTS = entry_for(gather_codes), entry_for(gather_texts)
 _DTYPES = {kind: np.dtype(name) for kind, name in DTYPES.items()}
 _GATHER_NUMBERS = {kind: entry_for(gather_numbers, kind) for kind in DTYPES}
 
+Stamp = tuple[int, int]  # a file's size, and when it was last written
+GONE: Stamp = (-1, -1)
+
 
 class MappedFile:
     """A read-only map. It is released with the last array that views it, so never under a running search."""
 
+    _open: ClassVar["weakref.WeakValueDictionary[int, MappedFile]"] = weakref.WeakValueDictionary()
+
     def __init__(self, path: Path, descriptor: int, offsets: dict[str, int], opened: os.stat_result) -> None:
-        self.path, self.offsets, self._opened = path, offsets, opened
+        self.path, self.offsets = path, offsets
+        self.trusted: Stamp = opened.st_size, opened.st_mtime_ns  # its stamp while it is as it was written
         self.descriptor = os.dup(descriptor)
         weakref.finalize(self, os.close, self.descriptor)
         self.map = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
         self.map.madvise(mmap.MADV_RANDOM)  # a query reads a few scattered pages: reading ahead only evicts others
+        self._open[self.descriptor] = self
+
+    @classmethod
+    def all_open(cls) -> list["MappedFile"]:
+        return [file for reference in cls._open.valuerefs() if (file := reference())]
+
+    def stamp(self) -> Stamp:
+        try:
+            now = os.fstat(self.descriptor)
+        except OSError:  # on NFS, once another machine has replaced the file
+            return GONE
+        return now.st_size, now.st_mtime_ns
 
     def changed(self) -> bool:
-        now = os.fstat(self.descriptor)
-        return (now.st_size, now.st_mtime_ns) != (self._opened.st_size, self._opened.st_mtime_ns)
+        return self.stamp() != self.trusted
 
 
 class Store:
@@ -168,10 +187,12 @@ class Store:
             values = np.empty(count, _DTYPES[kind])
             met = _GATHER_NUMBERS[kind].call(self.described, number, records, values, valid)
         else:
-            values, offsets = np.empty(count * typical_bytes + _SPARE_BYTES, BYTE), np.empty(count + 1, INT64)
+            room = min(count * typical_bytes + _SPARE_BYTES, bytes_left())
+            values, offsets = np.empty(room, BYTE), np.empty(count + 1, INT64)
             met = _GATHER_TEXTS.call(self.described, number, records, values, offsets, valid)
+            spend(size := offsets.item(-1))
             if met & NO_ROOM and not met & (BAD_CODE | BAD_TEXT):
-                values = np.empty(offsets[-1], np.uint8)
+                values = np.empty(size, BYTE)
                 met = _GATHER_TEXTS.call(self.described, number, records, values, offsets, valid)
             values = values[: offsets.item(-1)]
         if met > HAS_NULLS:

@@ -1,10 +1,12 @@
 """Checking an index: its checksums, and that its arrays agree with each other."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from kdstore.base.arrays import Array, spans
+from kdstore.base.allowance import in_pieces
+from kdstore.base.arrays import Array, Ints, spans
 from kdstore.base.atomic import storage_errors
 from kdstore.base.progress import Meter, Progress
 from kdstore.base.shape import FAN, ceil_div
@@ -92,18 +94,24 @@ def _check_upper_nodes(store: Store) -> None:
 
 def _check_records(store: Store) -> None:
     info, arrays = store.header.info, store.arrays
-    for start, stop in spans(info.class_count, CHUNK):
-        store.classes(np.arange(start, stop))
+    for span in spans(info.class_count, CHUNK):
+        _read_all(store.classes, np.arange(*span))
     stored = [name for name, kind in info.columns.items() if kind == "text"]
 
     def check(span: tuple[int, int]) -> None:
         records = np.arange(*span)
         if CLASSES in store.header.cells:
             store.class_codes(records)
-        store.columns(stored, records)
+        _read_all(partial(store.columns, stored), records)
         if "source_rows" in arrays:
             rows = arrays["source_rows"][span[0] : span[1] + 1]
             if rows[0] < 0 or rows[-1] >= info.row_count or (np.diff(rows) <= 0).any():
                 raise store.damaged("/source_rows does not ascend within the row count")
 
     for_each(check, spans(info.points, CHUNK), None)
+
+
+def _read_all(read: Callable[[Ints], object], numbers: Ints) -> None:
+    """Reading text checks it."""
+    for _ in in_pieces(len(numbers), len(numbers), lambda start, stop: read(numbers[start:stop])):
+        pass

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from kdstore.base.arrays import Ints
-from kdstore.base.sizes import row_spans
 from kdstore.tables.names import unique_names
 
 CHUNK_BYTES = 2**22
@@ -94,4 +93,6 @@ def chunk_rows(row_bytes: int) -> int:
 
 def chunk_spans(columns: Sequence[Any], count: int) -> Iterator[tuple[int, int]]:
     """The (start, stop) of each chunk of some Arrow columns that have `count` rows."""
+    from kdstore.base.sizes import row_spans  # an array needs no Arrow
+
     return row_spans(columns, count, CHUNK_BYTES)

@@ -4,6 +4,7 @@ Workers listen with SO_REUSEPORT, under which a second server would silently joi
 """
 
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -22,9 +23,12 @@ def listen_errors(host: str, port: int, option: str) -> Iterator[None]:
 
 @contextmanager
 def claimed(host: str, port: int, option: str) -> Iterator[int]:
-    """Yield the real port, and keep other servers off it, also while no worker listens."""
+    """Yield the real port. On Linux, keep other servers off it, also while no worker listens."""
     with listen_errors(host, port, option):
         port = probe_port(host, port)
+    if sys.platform != "linux":  # on macOS, the claim would hide the workers' sockets
+        yield port
+        return
     with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as claim:
         claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         with suppress(OSError):  # another program's closed connections can block this, but not the workers

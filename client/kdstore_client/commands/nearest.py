@@ -74,13 +74,16 @@ def _own_points(index: "Index", most: int, with_columns: bool, output: Output) -
     """The indexed rows as queries. The index has their points, so they carry none."""
     import numpy as np
 
-    from kdstore.base.arrays import spans
+    from kdstore.base.allowance import in_pieces
     from kdstore.tables.queries import QueryBatch
 
+    def some(start: int, stop: int) -> QueryBatch:
+        rows = np.arange(start, stop)
+        own = index.fetch(rows, list(index.info.kinds)) if with_columns else {}
+        return QueryBatch(np.empty((len(rows), 0)), rows, {name: cells.to_arrow() for name, cells in own.items()})
+
     with progress_bar(not output.is_terminal) as progress:
-        for start, stop in spans(index.row_count, min(most, 2**17)):
-            rows = np.arange(start, stop)
-            own = index.fetch(rows, list(index.info.kinds)) if with_columns else {}
-            yield QueryBatch(np.empty((len(rows), 0)), rows, {name: cells.to_arrow() for name, cells in own.items()})
+        for start, batch in in_pieces(index.row_count, min(most, 2**17), some):
+            yield batch
             if progress:
-                progress("querying", stop, index.row_count)
+                progress("querying", start + len(batch), index.row_count)

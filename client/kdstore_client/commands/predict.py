@@ -1,6 +1,7 @@
 """kdstore classify and kdstore regress."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,7 @@ from kdstore_client.options.target import Target, target_options
 
 if TYPE_CHECKING:
     from kdstore.interface.index import Index
+    from kdstore.tables.queries import QueryBatch
 
 
 @click.command()
@@ -46,18 +48,23 @@ def classify(
     """
     questions.require()
     from kdstore.base.arrow import from_numpy
-    from kdstore.output.rows import BATCH_HITS, beside_queries
+    from kdstore.output.rows import BATCH_HITS, beside_queries, in_batches
     from kdstore.output.titles import class_titles
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         keywords, wanted = search.keywords(index), min(k, len(index))
         titles = class_titles(index) if probabilities else []
-        for batch in questions.batches(index.info, output, BATCH_HITS // max(wanted, len(titles))):
+
+        def some(queries: "QueryBatch", start: int, stop: int) -> dict[str, Any]:
+            batch = queries.part(start, stop)
             vote = index.classify(batch.points, wanted, weights=weights, ties=ties, **keywords)
             voted = vote.codes >= 0
             answers = {"label": vote.winners.to_arrow(), "probability": from_numpy(vote.probability, voted)}
             answers |= {title: from_numpy(vote.probabilities[:, code], voted) for code, title in enumerate(titles)}
-            yield beside_queries(batch, answers)
+            return beside_queries(batch, answers)
+
+        for queries in questions.batches(index.info, output, BATCH_HITS // max(wanted, len(titles))):
+            yield from in_batches(len(queries), 1, partial(some, queries))
 
     with target.open() as index:
         output.write(rows(index))

@@ -45,7 +45,7 @@ def serve(indexes: tuple[str, ...], **options: Any) -> None:
       kdstore serve places=cities.h5 iris.h5 --workers 4 --metrics 9090
       kdstore serve iris.h5 --listen 0.0.0.0:50051 --tls-cert cert.pem --tls-key key.pem --token-file token
     """
-    from kdstore.base.threads import usable_cores
+    from kdstore.base.machine import usable_cores
     from kdstore_server import settings, supervisor
 
     chosen = settings.Settings(

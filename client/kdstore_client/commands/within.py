@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -149,14 +150,16 @@ def box(
 
     from kdstore.base.arrow import from_numpy
     from kdstore.interface.spelling import parse_where
-    from kdstore.output.rows import ShownColumns, batch_rows
+    from kdstore.output.rows import ShownColumns, in_batches
+
+    def some(records: ShownColumns, found: Any, start: int, stop: int) -> dict[str, Any]:
+        return {"row": from_numpy(found[start:stop])} | records.of(found[start:stop])
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         records = ShownColumns(index, columns, ("row",), default=index.info.coords)
         pieces = index.iter_box([low], [high], where=parse_where(where, index))
         for found in chain([next(pieces, np.empty(0, np.int64))], pieces):
-            for start, stop in batch_rows(len(found), 1 + len(records)):
-                yield {"row": from_numpy(found[start:stop])} | records.of(found[start:stop])
+            yield from in_batches(len(found), 1 + len(records), partial(some, records, found))
 
     with target.open() as index:
         output.write(rows(index))

@@ -70,8 +70,8 @@ class Output:
                 return
             self.protect()
             direct = self.path.is_fifo() or self.path.is_char_device()
-            stream: Any = stack.enter_context(
-                (self.path if direct else stack.enter_context(publish(self.path))).open("wb")
+            stream: Any = (
+                stack.enter_context(self.path.open("wb")) if direct else stack.enter_context(publish(self.path)).file
             )
             if self.path.suffix.lower() == ".gz":
                 stream = stack.enter_context(gzip.GzipFile("", "wb", 1, stream))

@@ -55,7 +55,8 @@ class Endpoint:
 
     def channel(self) -> grpc.Channel:
         first = protocol.join_address(*self.replicas[0])
-        options = [*_OPTIONS, ("grpc.enable_http_proxy", int(not self.loopback))]
+        # gRPC would hand a list of addresses to the proxy as if it were one host, whatever `no_proxy` says.
+        options = [*_OPTIONS, ("grpc.enable_http_proxy", int(not self.loopback and len(self.replicas) == 1))]
         target = f"dns:///{first}"
         if len(self.replicas) > 1:
             target = _address_list(self.replicas)

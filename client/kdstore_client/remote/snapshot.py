@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kdstore.base.allowance import is_limited, spend
 from kdstore.base.arrays import Array, Floats, Ints, offsets_of, spans
 from kdstore.base.column import Column
 from kdstore.errors import LimitError, VersionError
@@ -126,6 +127,8 @@ class Snapshot(Index):
             if _is_first(reply):
                 by_request[start] = []
             by_request[start].append(reply)
+            if is_limited():
+                spend(reply.ByteSize())
         return [reply for replies in by_request.values() for reply in replies]
 
     def _replies(self, kind: str, fields: dict[str, Any], **batch: Array) -> Iterator[tuple[int, Any]]:

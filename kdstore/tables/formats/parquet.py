@@ -14,14 +14,35 @@ from kdstore.tables.formats.input import Input
 from kdstore.tables.formats.typed import Piece, arrow_pieces, typed_table
 from kdstore.tables.table import CHUNK_BYTES, LONGITUDE_LATITUDE, Table, chunk_rows
 
+_DICTIONARY_BYTES, _CODE_BYTES = 2**22, 4  # at the most, in a column that is all codes for a dictionary's entries
+
 
 def read(given: Input) -> Table:
-    file = pyarrow.parquet.ParquetFile(given.seekable(), buffer_size=CHUNK_BYTES // 16, pre_buffer=False)
-    about = file.metadata
-    group = about.row_group(0) if about.num_row_groups else None
-    row_bytes = max(8 * about.num_columns, group.total_byte_size // max(1, group.num_rows) if group else 0)
+    stream = given.seekable()
+    plain = pyarrow.parquet.ParquetFile(stream)
+    about = plain.metadata
+    groups = [about.row_group(number) for number in range(about.num_row_groups)]
+    file = pyarrow.parquet.ParquetFile(
+        stream, metadata=about, read_dictionary=_repeated_texts(groups), buffer_size=CHUNK_BYTES // 16, pre_buffer=False
+    )
+    row_bytes = max([8 * about.num_columns, *(group.total_byte_size // max(1, group.num_rows) for group in groups)])
     batches = file.iter_batches(chunk_rows(row_bytes), use_threads=False)
-    return arrow_table(given.name, file.schema_arrow, batches, about.num_rows)
+    return arrow_table(given.name, plain.schema_arrow, batches, about.num_rows)
+
+
+def _repeated_texts(groups: list[Any]) -> list[str]:
+    """The columns whose size in the file says nothing of their text's. They are spelled out only a chunk at a time."""
+    columns = (group.column(number) for group in groups for number in range(group.num_columns))
+    return sorted(
+        {
+            column.path_in_schema
+            for column in columns
+            if column.physical_type == "BYTE_ARRAY"
+            and column.has_dictionary_page
+            and "." not in column.path_in_schema
+            and column.total_uncompressed_size < _DICTIONARY_BYTES + _CODE_BYTES * column.num_values
+        }
+    )
 
 
 def arrow_table(name: str, schema: Any, batches: Iterable[Any], count: int | None) -> Table:
