@@ -67,6 +67,10 @@ class LimitError(KdstoreError):
     """A request is past a stated limit."""
 
 
+class BusyError(LimitError):
+    """A server is at one of its limits now, so the same request may succeed later."""
+
+
 class StorageError(KdstoreError):
     """A file cannot be read or written."""
 

@@ -47,7 +47,7 @@ class RecordWriter:
         self._keys = b"".join(keys)
         sources = [LISTED] * (len(titles) - len(stored)) + sources
         self._members = np.array(list(zip(accumulate(map(len, keys)), sources, strict=True)))
-        self._room = len(self._keys) + len("null") * len(keys) + 1 + _TEXT_BYTES * (len(stored) - len(self._listed))
+        self.room = len(self._keys) + len("null") * len(keys) + 1 + _TEXT_BYTES * (len(stored) - len(self._listed))
 
     @staticmethod
     def warm() -> None:
@@ -60,7 +60,7 @@ class RecordWriter:
             values = own + [column.to_list() for column in self._index.answer_take(rows, self._listed).values()]
         lists = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)  # NaN and the infinities become null
         columns, records = (store.described, store.records_of(rows)) if store else (_NO_COLUMNS, rows)
-        target, cursors = bytearray(len(lists) + count * self._room + _SPARE_BYTES), np.empty(len(self.titles), INT64)
+        target, cursors = bytearray(len(lists) + count * self.room + _SPARE_BYTES), np.empty(len(self.titles), INT64)
         size = _WRITE.call(self._keys, self._members, lists, columns, records, count, cursors, target)
         if size != GAVE_UP:
             try:

@@ -95,16 +95,18 @@ class Header(_message.Message):
     def __init__(self, id: _Optional[str] = ..., version: _Optional[str] = ..., replaced: bool = ..., first: _Optional[int] = ..., skipped: _Optional[int] = ..., last: bool = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
 
 class Error(_message.Message):
-    __slots__ = ("code", "message", "type", "row")
+    __slots__ = ("code", "message", "type", "row", "busy")
     CODE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     ROW_FIELD_NUMBER: _ClassVar[int]
+    BUSY_FIELD_NUMBER: _ClassVar[int]
     code: int
     message: str
     type: str
     row: int
-    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., type: _Optional[str] = ..., row: _Optional[int] = ...) -> None: ...
+    busy: bool
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., type: _Optional[str] = ..., row: _Optional[int] = ..., busy: bool = ...) -> None: ...
 
 class Hits(_message.Message):
     __slots__ = ("counts", "rows", "distances", "labels", "columns")

@@ -28,6 +28,7 @@ def error_message(error: errors.KdstoreError, code: StatusCode | None = None) ->
         message=str(error).encode(errors="replace")[:_MAX_TEXT_BYTES].decode(errors="ignore"),
         type=kind.__name__,
         row=error.row if isinstance(error, PointError) else None,
+        busy=isinstance(error, errors.BusyError),
     )
 
 
@@ -36,4 +37,6 @@ def get_error(message: pb.Error, first_row: int = 0) -> Exception:
     if message.HasField("row"):
         what, _, problem = message.message.partition(f" row {message.row}")
         return PointError(what, first_row + message.row, problem)
+    if message.busy:
+        return errors.BusyError(message.message)
     return _TYPES.get(message.type, errors.KdstoreError)(message.message)

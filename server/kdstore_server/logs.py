@@ -18,7 +18,10 @@ class Formatter(logging.Formatter):
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         level, message = record.levelname.lower(), super().format(record)
         if self._as_json:
-            return json.dumps({"time": time, "level": level, "pid": record.process, "message": message})
+            return json.dumps(
+                {"time": time, "level": level, "pid": record.process, "message": message}
+                | getattr(record, "fields", {})
+            )
         # File and column names must not forge a line or steer a terminal.
         return f"{time} {level} [{record.process}] {printable(message)}"
 

@@ -72,4 +72,13 @@ def publish(host: str, port: int, workers: Sequence[Any]) -> str:
     registry = CollectorRegistry()
     registry.register(_Gatherer(workers))
     server, _ = start_http_server(port, host, registry)
+    scrape: Any = server.get_app()
+
+    def app(environ: dict[str, Any], start_response: Any) -> Any:
+        if environ["PATH_INFO"] == "/metrics":
+            return scrape(environ, start_response)
+        start_response("404 Not Found", [("content-type", "text/plain")])  # else a probe here would always pass
+        return [b"This port has only /metrics. For probes, use /healthz on the --http port, or gRPC's health check.\n"]
+
+    server.set_app(app)
     return f"http://{join_address(host, server.server_port)}/metrics"

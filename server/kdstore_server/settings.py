@@ -2,20 +2,16 @@
 
 import os
 import re
-import ssl
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+from kdstore.base.machine import size_in_bytes, usable_memory
 from kdstore.errors import UsageError
 from kdstore.v1 import protocol
+from kdstore_server.credentials import Credentials
 
-
-@dataclass(frozen=True)
-class Tls:
-    cert: bytes
-    key: bytes = field(repr=False)
-    client_ca: bytes | None
+_USUAL_MEMORY = 512 * 10**6
 
 
 @dataclass(frozen=True)
@@ -28,22 +24,26 @@ class Http:
 @dataclass(frozen=True)
 class Settings:
     indexes: dict[str, Path]
+    folders: tuple[Path, ...]  # of more indexes, which come and go
     listen: tuple[str, int]  # a numeric host
     http: Http | None
     metrics: tuple[str, int] | None
     workers: int
     threads: int
+    memory: int  # bytes, for one worker's requests and replies
     max_streams: int
     grace: int
     verify: bool
     log_format: str
+    access_log: bool
+    slow_call: float  # seconds
     scheduler: str | None  # whose workers search the shard sets
-    tls: Tls | None
-    token: str | None = field(repr=False)
+    credentials: Credentials
 
     def refuse_exposure(self) -> None:
+        tls, token = self.credentials.tls, self.credentials.token
         for host, _ in (self.listen, self.http.listen) if self.http else (self.listen,):
-            if not protocol.is_loopback(host) and not (self.tls and (self.token or self.tls.client_ca)):
+            if not protocol.is_loopback(host) and not (tls and (token or tls.client_ca)):
                 raise UsageError(
                     f"{host} can be reached from other machines; give --tls-cert and --tls-key with --token-file or "
                     "--client-ca, or --insecure to serve without them"
@@ -52,17 +52,36 @@ class Settings:
             raise UsageError("metrics are plain HTTP with no password; keep --metrics on loopback, or give --insecure")
 
 
-def named_indexes(arguments: Sequence[str]) -> dict[str, Path]:
-    """[NAME=]PATH each. Links stay unresolved, so that repointing one swaps the index."""
+def named_indexes(arguments: Sequence[str]) -> tuple[dict[str, Path], tuple[Path, ...]]:
+    """From [NAME=]PATH each: the indexes, and the folders of them. Links stay, so that repointing one swaps it."""
     indexes: dict[str, Path] = {}
+    folders = []
     for argument in arguments:
         named = None if os.path.lexists(argument) else re.fullmatch(r"([\w.-]+)=(.+)", argument, re.DOTALL)
         path = Path(named[2] if named else argument).absolute()
-        name = named[1] if named else re.sub(r"[^\w.-]", "_", path.stem) or "index"
-        if name in indexes:
+        name = named[1] if named else name_for(path)
+        if not named and path.is_dir() and not _is_shard_set(path):
+            folders.append(path)
+        elif name in indexes:
             raise UsageError(f"two indexes would be called {name!r}; name them as NAME=PATH")
-        indexes[name] = path
-    return indexes
+        else:
+            indexes[name] = path
+    return indexes, tuple(folders)
+
+
+def _is_shard_set(folder: Path) -> bool:
+    from kdstore.shards.folder import is_set  # it loads NumPy, which a server of single files need not wait for twice
+
+    return is_set(folder)
+
+
+def name_for(path: Path) -> str:
+    return re.sub(r"[^\w.-]", "_", path.stem) or "index"
+
+
+def worker_memory(size: str | None, workers: int) -> int:
+    """By default, all workers together take at most a quarter of what the server may use."""
+    return min(_USUAL_MEMORY, usable_memory() // 4 // workers) if size is None else size_in_bytes(size)
 
 
 def listening_address(address: str) -> tuple[str, int]:
@@ -90,26 +109,3 @@ def _origin(text: str) -> str:
     if not re.fullmatch(r"\*|[a-z][a-z\d+.-]*://[\w.:\[\]-]+", origin, re.ASCII):
         raise UsageError(f"--allow-origin takes an origin such as https://example.com, or *, not {text!r:.80}")
     return origin
-
-
-def load_token(path: str | None) -> str | None:
-    """An empty token is refused: it is more likely a slip than a wish to let everyone in."""
-    content = protocol.read_credential(path)
-    token = os.environ.get(protocol.TOKEN_VARIABLE) if content is None else content.decode(errors="replace")
-    return None if token is None else protocol.checked_token(token)
-
-
-def load_tls(cert: str | None, key: str | None, client_ca: str | None) -> Tls | None:
-    if not (cert or key or client_ca):
-        return None
-    chain, private, roots = map(protocol.read_credential, (cert, key, client_ca))
-    if not (cert and chain and private):
-        raise UsageError("TLS needs both --tls-cert and --tls-key, as PEM files")
-    try:  # gRPC would say only that it failed to bind
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(cert, key, password="")
-        if client_ca:
-            context.load_verify_locations(client_ca)
-    except OSError as error:
-        raise UsageError(f"the TLS files must be PEM, and the key unencrypted and the certificate's: {error}") from None
-    return Tls(chain, private, roots)

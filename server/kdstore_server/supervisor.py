@@ -18,6 +18,7 @@ from typing import Any
 from kdstore.errors import KdstoreError
 from kdstore.v1.protocol import join_address
 from kdstore_server import logs, metrics, port
+from kdstore_server.credentials import Credentials
 from kdstore_server.logs import log
 from kdstore_server.settings import Settings
 
@@ -56,6 +57,10 @@ class WorkerProcess:
             return None
         return f"worker {self.process.pid} ended with {signal.strsignal(-code) if code < 0 else f'status {code}'}"
 
+    def use(self, credentials: Credentials) -> None:
+        with self._lock, suppress(OSError):  # if it has died, the next one starts with them
+            self._pipe.send(credentials)
+
     def metrics(self) -> list[Any]:
         with self._lock, suppress(EOFError, OSError):
             while self.ready and self._pipe.poll():  # the answer to a scrape that gave up
@@ -68,18 +73,20 @@ class WorkerProcess:
 
 
 def serve(settings: Settings) -> None:
-    """Serve until SIGTERM or Ctrl-C."""
+    """Serve until SIGTERM or Ctrl-C. SIGHUP has the credentials read again."""
     logs.configure(settings.log_format)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
+    hangups: list[int] = []
+    signal.signal(signal.SIGHUP, lambda received, _: hangups.append(received))
     workers: list[WorkerProcess] = []
     with ExitStack() as ports:
-        settings, secure = _with_real_ports(settings, ports), "s" if settings.tls else ""
+        settings, secure = _with_real_ports(settings, ports), "s" if settings.credentials.tls else ""
         urls = f"grpc{secure}://{join_address(*settings.listen)}"
         if settings.http:
             urls += f" and http{secure}://{join_address(*settings.http.listen)}"
-        notes = ", ".join(settings.indexes)
+        notes = ", ".join([*settings.indexes, *(f"the indexes in {folder}" for folder in settings.folders)])
         if settings.metrics:
             with port.listen_errors(*settings.metrics, "--metrics"):
                 notes += f"; metrics at {metrics.publish(*settings.metrics, workers)}"
@@ -87,7 +94,7 @@ def serve(settings: Settings) -> None:
             workers += (WorkerProcess(settings, replacement=False) for _ in range(settings.workers))
             if _await_ready(workers, signals):
                 log.info("ready on %s (%s)", urls, notes)
-                _keep_alive(workers, settings, signals)
+                _keep_alive(workers, settings, signals, hangups)
         finally:
             _stop(workers, settings.grace, signals)
     log.info("stopped")
@@ -112,13 +119,28 @@ def _await_ready(workers: list[WorkerProcess], signals: list[int]) -> bool:
     return False
 
 
-def _keep_alive(workers: list[WorkerProcess], settings: Settings, signals: list[int]) -> None:
+def _keep_alive(workers: list[WorkerProcess], settings: Settings, signals: list[int], hangups: list[int]) -> None:
     while not signals:
+        if hangups:
+            hangups.clear()
+            settings = _with_new_credentials(settings, workers)
         for slot, worker in enumerate(workers):
             if (failure := worker.failure()) and time.monotonic() > worker.started + _RESTART_SECONDS:
                 log.error("%s; starting another", failure)
                 workers[slot] = WorkerProcess(settings, replacement=True)
         time.sleep(_TICK_SECONDS)
+
+
+def _with_new_credentials(settings: Settings, workers: list[WorkerProcess]) -> Settings:
+    try:
+        credentials = Credentials.read(settings.credentials.files)
+    except KdstoreError as error:
+        log.error("cannot reload the certificates and the token, so the old ones stay: %s", error)
+        return settings
+    for worker in workers:
+        worker.use(credentials)
+    log.info("reloaded the certificates and the token" if credentials.tls or credentials.token else "nothing to reload")
+    return replace(settings, credentials=credentials)
 
 
 def _stop(workers: list[WorkerProcess], grace: float, signals: list[int]) -> None:

@@ -19,88 +19,89 @@ from kdstore.errors import KdstoreError
 from kdstore.v1 import protocol
 from kdstore_server import logs
 from kdstore_server.answering.runner import Runner
-from kdstore_server.catalog import Catalog, Served
+from kdstore_server.catalog.names import Catalog
+from kdstore_server.catalog.watcher import Watcher
+from kdstore_server.credentials import Credentials, Keyring
 from kdstore_server.grpc.listener import GrpcServer
 from kdstore_server.metrics import Metrics
 from kdstore_server.settings import Settings
 
-_POLL_SECONDS = 0.1
 _OBJECTS_PER_COLLECTION = 10_000  # more than the calls in flight hold, which would else be scanned over and over
-_IDLE_SECONDS = 2.0  # while draining, this long without a request means that only idle streams are left
+_SWITCH_SECONDS = 0.0005  # a small call waits this long for the interpreter, several times, while a thread runs Python
+_LINGER_SECONDS = 0.2  # for the last replies to leave
 
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._catalog = settings, Catalog(settings)
         self._metrics = Metrics() if settings.metrics else None
-        self._runner = Runner(settings, self._metrics)
+        self._runner, self._watcher = Runner(settings, self._catalog, self._metrics), Watcher(self._catalog)
+        self.keyring = Keyring(settings.credentials)
+        self._checks, self._reported = health.aio.HealthServicer(), dict[str, bool]()
 
     def load(self, replacement: bool) -> None:
         """A bad file stops a new server, but must not stop a replacement from serving the other indexes."""
-        for served in self._catalog.served.values():
-            if replacement:
-                served.poll()
-            else:
-                served.load()
+        self._watcher.load_all(strictly=not replacement)
         gc.freeze()  # collections skip all that was imported, which keeps them short
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        sys.setswitchinterval(_SWITCH_SECONDS)
 
     def metrics(self) -> list[Any]:
         versions = self._catalog.versions().items()
-        return self._metrics.collect(versions, self._runner.streams.used) if self._metrics else []
+        return self._metrics.collect(versions, len(self._runner.streams.places)) if self._metrics else []
 
     async def serve(self, ready: Callable[[], None]) -> None:
-        stopping = asyncio.Event()
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
-        checks = health.aio.HealthServicer()
-        server = GrpcServer(self._settings, self._catalog, self._runner, checks)
-        await self._report(checks)
+        stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, stopping.set)
+        server = GrpcServer(self._settings, self._catalog, self._runner, self.keyring, self._checks)
+        await self._report(self._statuses())
         await server.start()
-        http = None
+        draining = [self._runner.drained]
         if self._settings.http:
             from kdstore_server.http.listener import HttpServer
 
-            http = HttpServer(self._settings, self._catalog, self._runner)
+            http = HttpServer(self._settings, self._catalog, self._runner, self.keyring)
             await http.start()
+            draining.append(http.stop)
         ready()
-        followers = [asyncio.create_task(self._follow(each, checks)) for each in self._catalog.served.values()]
+
+        def report_changes() -> None:
+            if (statuses := self._statuses()) != self._reported:
+                asyncio.run_coroutine_threadsafe(self._report(statuses), loop).result()
+
+        threading.Thread(target=self._watcher.run, args=(report_changes,), daemon=True).start()
         await stopping.wait()
-        for follower in followers:
-            follower.cancel()
-        http_drained = asyncio.create_task(http.stop()) if http else None
-        await checks.enter_graceful_shutdown()
-        drained = asyncio.create_task(server.stop(self._settings.grace))
-        while not (await asyncio.wait([drained], timeout=_IDLE_SECONDS))[0]:
-            if self._runner.idle_for(_IDLE_SECONDS):
-                await server.stop(None)
-        if http_drained:
-            await http_drained
+        server.stop_listening()
+        await self._checks.enter_graceful_shutdown()
+        await asyncio.wait([asyncio.create_task(drain()) for drain in draining], timeout=self._settings.grace)
+        await asyncio.sleep(_LINGER_SECONDS)
 
-    async def _follow(self, served: Served, checks: Any) -> None:
-        while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            was_up = served.current is not None
-            await asyncio.to_thread(served.poll)
-            if was_up != (served.current is not None):
-                await self._report(checks)
-
-    async def _report(self, checks: Any) -> None:
-        """Each index has a status under its name; the server is SERVING while all of them are."""
+    def _statuses(self) -> dict[str, bool]:
+        """Each index has one under its name; the server is SERVING while all of them are."""
         up = {name: served.current is not None for name, served in self._catalog.served.items()}
-        for name, serving in (up | dict.fromkeys(("", protocol.SERVICE), all(up.values()))).items():
-            status = health_pb2.HealthCheckResponse
-            await checks.set(name, status.SERVING if serving else status.NOT_SERVING)
+        return up | dict.fromkeys(("", protocol.SERVICE), all(up.values()))
+
+    async def _report(self, statuses: dict[str, bool]) -> None:
+        status = health_pb2.HealthCheckResponse
+        for name in self._reported.keys() | statuses.keys():
+            if statuses.get(name) != self._reported.get(name):
+                await self._checks.set(name, status.SERVING if statuses.get(name) else status.NOT_SERVING)
+        self._reported = statuses
 
 
 def _obey(pipe: Connection, worker: Worker) -> None:
-    """Answer the supervisor's scrapes, and stop when it is gone."""
+    """Take the supervisor's new credentials, answer its scrapes, and stop when it is gone."""
     with suppress(EOFError, OSError):
-        while pipe.recv():
-            pipe.send(worker.metrics())
+        while message := pipe.recv():
+            if isinstance(message, Credentials):
+                worker.keyring.current = message
+            else:
+                pipe.send(worker.metrics())
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 def main() -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the supervisor's to handle
     pipe = Connection(int(sys.argv[1]))
     settings, replacement = pipe.recv()
     logs.configure(settings.log_format)
@@ -115,7 +116,7 @@ def main() -> None:
     except KdstoreError as error:
         pipe.send(str(error))
         os._exit(1)
-    os._exit(0)  # without waiting for a thread that is checking a file or finishing a slice
+    os._exit(0)  # without waiting for any thread; a call that this cuts off gets UNAVAILABLE
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ def _option(name: str, **options: Any) -> Callable[[Callable[..., Any]], Callabl
 @_option("--allow-origin", metavar="ORIGIN", multiple=True, help="Let web pages from this origin call over HTTP.")
 @_option("--workers", default=1, type=click.IntRange(1, 1024), help="Processes that share the port.")
 @_option("--threads", type=click.IntRange(1, 1024), help="Search threads per worker; by default they share the cores.")
+@_option("--memory", metavar="SIZE", help="Per worker, for requests and replies in progress. Default: up to 512MB.")
 @_option("--scheduler", metavar="ADDRESS", help="Search shard sets on this Dask scheduler's workers.")
 @_option("--tls-cert", type=_FILE, help="The server's certificate chain, as PEM.")
 @_option("--tls-key", type=_FILE, help="Its private key, as PEM.")
@@ -30,6 +31,8 @@ def _option(name: str, **options: Any) -> Callable[[Callable[..., Any]], Callabl
 @_option("--insecure", is_flag=True, help="Listen beyond loopback without TLS and a token or client certificates.")
 @_option("--metrics", metavar="[HOST:]PORT", help="Serve Prometheus metrics here.")
 @_option("--log-format", default="plain", type=click.Choice(["plain", "json"]), help="How logs are written.")
+@_option("--slow-call", default=1.0, type=click.FloatRange(0), metavar="SECONDS", help="Log calls that take so long.")
+@_option("--access-log", is_flag=True, help="Log every call, not only slow and refused ones.")
 @_option("--max-streams", default=2048, type=click.IntRange(1, 10**6), help="Open streams per worker.")
 @_option("--grace", default=30, type=click.IntRange(0, 86_400), help="Seconds that calls get to finish on SIGTERM.")
 @_option("--no-verify", is_flag=True, help="Skip the checksums before serving a file.")
@@ -37,6 +40,7 @@ def serve(indexes: tuple[str, ...], **options: Any) -> None:
     """Serve indexes over gRPC, and over HTTP if asked.
 
     An index is named after its file unless NAME is given. Rebuild it at the same path, and the new one is swapped in.
+    For a folder of index files, those that are added and removed are followed.
 
     \b
     Examples:
@@ -47,19 +51,24 @@ def serve(indexes: tuple[str, ...], **options: Any) -> None:
     """
     from kdstore.base.machine import usable_cores
     from kdstore_server import settings, supervisor
+    from kdstore_server.credentials import CredentialFiles, Credentials
 
+    named, folders = settings.named_indexes(indexes)
+    files = CredentialFiles(**{name: options.pop(name) for name in ("tls_cert", "tls_key", "client_ca", "token_file")})
+    as_given = ("workers", "max_streams", "grace", "log_format", "access_log", "slow_call", "scheduler")
     chosen = settings.Settings(
-        indexes=settings.named_indexes(indexes),
+        indexes=named,
+        folders=folders,
         listen=settings.listening_address(options["listen"]),
         http=settings.http_settings(options["http"], options["http_host"], options["allow_origin"]),
         metrics=options["metrics"] and settings.listening_address(options["metrics"]),
-        tls=settings.load_tls(options["tls_cert"], options["tls_key"], options["client_ca"]),
-        token=settings.load_token(options["token_file"]),
+        credentials=Credentials.read(files),
+        memory=settings.worker_memory(options["memory"], options["workers"]),
         threads=options["threads"] or max(usable_cores() // options["workers"], 1),
         verify=not options["no_verify"],
-        **{name: options[name] for name in ("workers", "max_streams", "grace", "log_format", "scheduler")},
+        **{name: options[name] for name in as_given},
     )
-    if chosen.scheduler and not any(path.is_dir() for path in chosen.indexes.values()):
+    if chosen.scheduler and not folders and not any(path.is_dir() for path in chosen.indexes.values()):
         raise click.UsageError("--scheduler searches shard sets, and none is given; build one with --shards")
     if not options["insecure"]:
         chosen.refuse_exposure()

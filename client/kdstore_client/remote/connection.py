@@ -10,7 +10,7 @@ from typing import Any
 import grpc
 from grpc import StatusCode
 
-from kdstore.errors import KdstoreError, LimitError, UnavailableError, UsageError, VersionError
+from kdstore.errors import BusyError, KdstoreError, LimitError, UnavailableError, UsageError, VersionError
 from kdstore.interface import checks
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore.v1 import protocol
@@ -38,7 +38,7 @@ class Retries:
     def wait_or_raise(self, error: Exception) -> None:
         if isinstance(error, VersionError) and self._version_tries < _REPLICA_TRIES:
             self._version_tries += 1
-        elif type(error) is UnavailableError and self._left > 0:
+        elif type(error) in (UnavailableError, BusyError) and self._left > 0:
             time.sleep(min(self._pause, self._left))
             self._left -= self._pause
             self._pause = min(2 * self._pause, 0.5)

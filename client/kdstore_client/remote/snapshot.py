@@ -8,7 +8,7 @@ import numpy as np
 from kdstore.base.allowance import is_limited, spend
 from kdstore.base.arrays import Array, Floats, Ints, offsets_of, spans
 from kdstore.base.column import Column
-from kdstore.errors import LimitError, VersionError
+from kdstore.errors import BusyError, LimitError, VersionError
 from kdstore.interface.checks import Radii
 from kdstore.interface.index import Index
 from kdstore.interface.results import Piece, Vote
@@ -147,7 +147,9 @@ class Snapshot(Index):
         if len(lead) <= _UNARY_ROWS and kind not in ("Radius", "Box"):  # their size is anyone's guess
             try:
                 reply = self._connection.unary(kind, request(0, len(lead)))
-            except LimitError:
+            except BusyError:
+                raise
+            except LimitError:  # the reply needs a stream
                 pass
             else:
                 yield 0, self._current(reply)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from kdstore.base.allowance import in_pieces
 from kdstore.base.arrays import Array, Ints
 from kdstore.base.limits import PIECE_HITS
 from kdstore.interface.index import Index
@@ -69,7 +70,8 @@ def _answer(index: Index, request: Request, start: int, stop: int) -> Iterable[t
         distances, rows = index.answer_query(own, search) if kind == "Query" else index.answer_neighbors(own, search)
         result = Piece(0, 0, Hits.of_neighbours(distances, rows, index.info.row_count))
     elif kind == "Classify":
-        result = index.answer_classify(own, search)
+        votes = in_pieces(len(own), len(own), lambda first, end: index.answer_classify(own[first:end], search))
+        return ((start + first, vote) for first, vote in votes)
     elif kind == "Regress":
         result = index.answer_regress(own, search)
     elif kind in ("Radius", "Count"):

@@ -1,80 +1,125 @@
-"""Running jobs on threads, within the server's limits, and counting how they went. All transports share one runner."""
+"""Running jobs within the server's limits, and noting how they went. All transports share one runner."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from kdstore.errors import LimitError
+from kdstore.errors import BusyError
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore.v1.status import STATUS_CODES
+from kdstore_server.answering.call_log import Call, CallLog
 from kdstore_server.answering.job import Job
+from kdstore_server.answering.lanes import Lanes
+from kdstore_server.answering.memory import Claim, Memory
+from kdstore_server.catalog.names import Catalog
 from kdstore_server.failures import describe
 from kdstore_server.metrics import Metrics
 from kdstore_server.settings import Settings
 
+_STALL_SECONDS = 10.0  # that a reader may take over one reply while others wait for its memory
+_IDLE_SECONDS = 2.0  # after which a stream does not hold up a server that is stopping
+_DRAIN_TICK_SECONDS = 0.05
 
-class BusyError(LimitError):
-    """The same request may succeed later."""
+Send = Callable[[bytes], Awaitable[None]]
+
+
+class Place:
+    """One of a quota's."""
+
+    idle_since = -math.inf
 
 
 class Quota:
     """Counts what is open, and refuses more than the limit."""
 
     def __init__(self, what: str, limit: int) -> None:
-        self._what, self._limit, self.used = what, limit, 0
+        self._what, self._limit = what, limit
+        self.places: set[Place] = set()
 
     @contextmanager
-    def taken(self) -> Iterator[None]:
-        if self.used >= self._limit:
+    def taken(self) -> Iterator[Place]:
+        if len(self.places) >= self._limit:
             raise BusyError(f"the server is at its limit of {self._limit:,} {self._what}; try again later")
-        self.used += 1
+        self.places.add(place := Place())
         try:
-            yield
+            yield place
         finally:
-            self.used -= 1
+            self.places.remove(place)
 
 
 class Runner:
-    def __init__(self, settings: Settings, metrics: Metrics | None) -> None:
-        self.threads, self._metrics = settings.threads, metrics
+    def __init__(self, settings: Settings, catalog: Catalog, metrics: Metrics | None) -> None:
+        self.threads, self._catalog, self._metrics = settings.threads, catalog, metrics
         self.streams = Quota("open streams", settings.max_streams)
         self.jobs = Quota("requests in progress", 2 * settings.max_streams)
-        self._active_at = time.perf_counter()
-        # A request's first step is short, and has threads of its own so as not to queue behind long ones.
-        self._first_steps = ThreadPoolExecutor(4)
-        self._later_steps = ThreadPoolExecutor(settings.threads)
+        self.memory = Memory(settings.memory)
+        self._lanes, self._log = Lanes(settings.threads), CallLog(settings, catalog)
 
-    def begin(self) -> float:
-        """The time at which a request came."""
-        self._active_at = now = time.perf_counter()
-        return now
-
-    def idle_for(self, seconds: float) -> bool:
-        return not self.jobs.used and time.perf_counter() > self._active_at + seconds
-
-    async def run(self, job: Job, send: Callable[[bytes], Awaitable[None]]) -> None:
-        """Take a job's steps on threads. A cancelled call ends at the next `await`."""
-        loop, pool = asyncio.get_running_loop(), self._first_steps
+    async def run(self, job: Job, claim: Claim, send: Send) -> None:
+        """Take a job's steps on threads. It waits for memory before its first reply, and never after."""
+        take_step = self._lanes.try_quickly if job.may_be_quick else self._lanes.step_in_turn
         with self.jobs.taken():
             try:
                 while not job.done:
-                    if reply := await loop.run_in_executor(pool, job.step):
-                        await send(reply)
-                    pool = self._later_steps
+                    reply, take_step = await take_step(job), self._lanes.step_in_turn
+                    if not claim.try_to_hold(job.memory_with(reply)):
+                        job.forget()
+                        del reply
+                        await claim.wait_to_hold(job.most_memory)
+                    elif reply:
+                        await self._deliver(job, claim, send, reply)
             finally:
                 job.forget()
-        self._active_at = time.perf_counter()
 
-    def answered(self, method: str, began: float, job: Job | None = None) -> None:
+    async def drained(self) -> None:
+        """Wait for the calls that are in progress now, and for the streams that are open now to end or fall idle."""
+        began, claims, streams = time.perf_counter(), set(self.memory.claims), set(self.streams.places)
+
+        def is_in_use(stream: Place) -> bool:
+            return time.perf_counter() < max(stream.idle_since, began) + _IDLE_SECONDS
+
+        while claims & self.memory.claims or any(map(is_in_use, streams & self.streams.places)):
+            await asyncio.sleep(_DRAIN_TICK_SECONDS)
+
+    def answered(self, call: Call) -> None:
+        seconds = time.perf_counter() - call.began
         if self._metrics:
-            work = (job.version.name, job.queries) if job else ()
-            self._metrics.answered(method, time.perf_counter() - began, *work)
+            index = self._catalog.known_name(call.index or "") if call.queries else ""
+            self._metrics.answered(call.method, seconds, index, call.queries)
+        self._log.note(call, seconds, "OK")
 
-    def failed(self, method: str, error: Exception) -> pb.Error:
+    def abandoned(self, call: Call) -> None:
+        """The caller has gone, or its deadline has passed."""
+        self._log.note(call, time.perf_counter() - call.began, "CANCELLED")
+
+    def failed(self, call: Call, error: Exception) -> pb.Error:
         """What to tell the caller."""
         failure = describe(error)
+        status = STATUS_CODES[failure.code].name
         if self._metrics:
-            self._metrics.failed(method, STATUS_CODES[failure.code].name)
+            self._metrics.failed(call.method, status)
+        self._log.note(call, time.perf_counter() - call.began, status, refused=True)
         return failure
+
+    async def _deliver(self, job: Job, claim: Claim, send: Send, reply: bytes) -> None:
+        """A reader that stalls while others wait loses the rest of its answer, and with it its claim."""
+        if job.done:
+            claim.shrink_to(job.memory_to_send(reply))
+            return await send(reply)
+
+        async def drop_if_stalled() -> None:
+            await asyncio.sleep(_STALL_SECONDS)
+            while not self.memory.is_wanted:
+                await asyncio.sleep(1)
+            job.forget()
+            claim.shrink_to(job.memory_to_send(reply))
+
+        dropping = asyncio.create_task(drop_if_stalled())
+        try:
+            await send(reply)
+            if dropping.done():
+                raise BusyError("the replies were not read while others waited for the server's memory; ask again")
+        finally:
+            dropping.cancel()

@@ -6,27 +6,28 @@ from typing import Any
 import grpc
 
 from kdstore.v1 import kdstore_pb2 as pb
+from kdstore_server.answering.call_log import Call
 from kdstore_server.answering.runner import Runner
 from kdstore_server.answering.token import admits, no_token
+from kdstore_server.credentials import Keyring
 from kdstore_server.grpc.aborting import abort
 
 _METHODS = pb.DESCRIPTOR.services_by_name["KdStoreService"].methods_by_name
 
 
 class TokenCheck(grpc.aio.ServerInterceptor):
-    def __init__(self, token: str, runner: Runner) -> None:
-        self._token, self._runner = token.encode(), runner
+    def __init__(self, keyring: Keyring, runner: Runner) -> None:
+        self._keyring, self._runner = keyring, runner
 
     async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
-        path = handler_call_details.method
+        path, token = handler_call_details.method, self._keyring.current.token
         authorization = dict(handler_call_details.invocation_metadata).get("authorization", "")
-        if admits(self._token, authorization.encode(errors="replace")) or path.startswith("/grpc.health.v1.Health/"):
+        assert token
+        if admits(token, authorization.encode(errors="replace")) or path.startswith("/grpc.health.v1.Health/"):
             return await continuation(handler_call_details)
         method = path.rpartition("/")[2]
-        failure = self._runner.failed(method if method in _METHODS else "other", no_token())
         # As a stream handler, it refuses any kind of call without reading a message.
-        return grpc.stream_stream_rpc_method_handler(partial(_refuse, failure))
+        return grpc.stream_stream_rpc_method_handler(partial(self._refuse, method if method in _METHODS else "other"))
 
-
-async def _refuse(failure: pb.Error, _: Any, context: Any) -> None:
-    await abort(context, failure)
+    async def _refuse(self, method: str, _: Any, context: Any) -> None:
+        await abort(context, self._runner.failed(Call(method, context.peer), no_token()))

@@ -1,18 +1,18 @@
 """A job that came as a message, and is answered with messages."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from kdstore.base.arrays import Array
 from kdstore.interface.search import NotBriefError
 from kdstore.v1 import protocol
+from kdstore_server.answering.call_log import Call
 from kdstore_server.answering.job import BRIEF_COLUMNS, BRIEF_OPTION_BYTES, Job
 from kdstore_server.answering.request import Request, at_most
 from kdstore_server.answering.slices import Results
-from kdstore_server.catalog import Catalog
+from kdstore_server.catalog.names import Catalog
 from kdstore_server.grpc.packing import packed, too_large
-from kdstore_server.grpc.replies import parts_of
-from kdstore_server.grpc.requests import Options, options_of, request_of, take_arrays
+from kdstore_server.grpc.replies import Part, parts_of
+from kdstore_server.grpc.requests import Options, options_of, parse, request_of, take_arrays
 
 _HIT_BYTES = 16
 
@@ -21,11 +21,14 @@ class GrpcJob(Job):
     _arrays: list[Array] | None = None
     _options: Options
 
-    def __init__(self, kind: str, message: Any, size: int, catalog: Catalog, threads: int, streaming: bool) -> None:
-        self._kind, self._message, self._streaming, self.id = kind, message, streaming, message.id
+    def __init__(self, kind: str, data: bytes, call: Call, catalog: Catalog, threads: int, streaming: bool) -> None:
+        self._message = message = parse(kind, data)
+        self._kind, self._streaming, self.id, self.names_a_version = kind, streaming, message.id, bool(message.version)
+        call.index = message.index
         if self.id:
+            call.id = self.id[: protocol.MAX_ID_BYTES]
             at_most(len(self.id.encode()), protocol.MAX_ID_BYTES, "the id's length in bytes")
-        super().__init__(catalog.find(message.index, message.version), size, threads)
+        super().__init__(catalog.find(message.index, message.version), call, len(data), threads)
 
     def read(self, brief: bool) -> Request:
         kind, message = self._kind, self._message
@@ -39,6 +42,9 @@ class GrpcJob(Job):
                 raise NotBriefError
             self._options = self.kept((kind, sent), self._brief_options)
         else:
+            sent = message.SerializeToString()
+            self._message = message = parse(kind, sent)  # a message keeps the memory of fields that were cleared
+            self.option_bytes = len(sent)
             self._options = options_of(kind, message, self.version.info, self.threads, brief=False)
         request = request_of(kind, self._arrays, self._options, self.version.info)
         surely_whole = kind == "Query" and not brief and not self._streaming and request.search.finds_k
@@ -54,7 +60,9 @@ class GrpcJob(Job):
 
     def write(self, request: Request, results: Results) -> Iterator[bytes | None]:
         version, kind = self.version, self._kind
-        for reply in packed(parts_of(version.index, kind, self._options, results), kind, self._streaming):
+        for reply in packed(
+            map(self._counted, parts_of(version.index, kind, self._options, results)), kind, self._streaming
+        ):
             if reply is None:
                 yield None
                 continue
@@ -64,3 +72,7 @@ class GrpcJob(Job):
                 header.id, header.replaced = self.id, version.replaced
             self.done = header.last
             yield reply.SerializeToString()
+
+    def _counted(self, part: Part | None) -> Part | None:
+        self.written += part.size if part else 0
+        return part

@@ -1,18 +1,23 @@
 """Setting up the gRPC server: its services, limits and port."""
 
 import asyncio
+import os
+import socket
 from typing import Any
 
 import grpc
+import psutil
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from kdstore.errors import KdstoreError
 from kdstore.v1 import protocol
 from kdstore_server.answering.runner import Runner
-from kdstore_server.catalog import Catalog
+from kdstore_server.catalog.names import Catalog
+from kdstore_server.credentials import Keyring
 from kdstore_server.grpc.auth import TokenCheck
 from kdstore_server.grpc.service import Service
+from kdstore_server.grpc.uploads import Uploads
 from kdstore_server.settings import Settings
 
 # A grpcio server takes up one new call at a time, and each wakes its threads. With several on the port, the calls of
@@ -21,21 +26,49 @@ _SERVERS = 24
 
 
 class GrpcServer:
-    def __init__(self, settings: Settings, catalog: Catalog, runner: Runner, checks: Any) -> None:
+    def __init__(self, settings: Settings, catalog: Catalog, runner: Runner, keyring: Keyring, checks: Any) -> None:
         """Bound to its port, but not started. `checks` answers health checks."""
-        handlers = Service(catalog, runner).handlers()
-        self._servers = [_new_server(settings, runner, handlers, checks) for _ in range(_SERVERS)]
+        self._address, self._uploads = settings.listen, Uploads(settings.memory)
+        handlers = Service(catalog, runner, self._uploads).handlers()
+        self._servers = [_new_server(settings, runner, keyring, handlers, checks) for _ in range(_SERVERS)]
 
     async def start(self) -> None:
         await asyncio.gather(*(server.start() for server in self._servers))
+        self._watching = asyncio.create_task(self._uploads.watch())
 
-    async def stop(self, grace: float | None) -> None:
-        await asyncio.gather(*(server.stop(grace) for server in self._servers))
+    def stop_listening(self) -> None:
+        """Take no more connections, but go on answering on those that are open, until the process ends.
+
+        gRPC's own `stop` ends the calls that are on their way in as CANCELLED, which clients do not retry. So its
+        listening sockets are closed behind its back, by putting another in their place.
+        """
+        with socket.socket() as unused:
+            for each in psutil.Process().net_connections("tcp"):
+                if each.status == psutil.CONN_LISTEN and each.laddr.port == self._address[1]:
+                    os.dup2(unused.fileno(), each.fd)
 
 
-def _new_server(settings: Settings, runner: Runner, handlers: dict[str, Any], checks: Any) -> grpc.aio.Server:
+def _tls_of(keyring: Keyring) -> Any:
+    """gRPC asks before each handshake whether the certificates have changed."""
+    given = keyring.current.tls
+
+    def configuration() -> Any:
+        assert given
+        return grpc.ssl_server_certificate_configuration([(given.key, given.cert)], given.client_ca)
+
+    def if_changed() -> Any:
+        nonlocal given
+        before, given = given, keyring.current.tls
+        return None if given is before else configuration()
+
+    return given and grpc.dynamic_ssl_server_credentials(configuration(), if_changed, bool(given.client_ca))
+
+
+def _new_server(
+    settings: Settings, runner: Runner, keyring: Keyring, handlers: dict[str, Any], checks: Any
+) -> grpc.aio.Server:
     server = grpc.aio.server(
-        interceptors=[TokenCheck(settings.token, runner)] if settings.token else None,
+        interceptors=[TokenCheck(keyring, runner)] if keyring.current.token else None,
         options=[
             *protocol.KEEPALIVE,
             ("grpc.keepalive_permit_without_calls", 1),
@@ -51,8 +84,7 @@ def _new_server(settings: Settings, runner: Runner, handlers: dict[str, Any], ch
     reflection.enable_server_reflection([protocol.SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     address = protocol.join_address(*settings.listen)
     try:
-        if tls := settings.tls:
-            credentials = grpc.ssl_server_credentials([(tls.key, tls.cert)], tls.client_ca, bool(tls.client_ca))
+        if credentials := _tls_of(keyring):
             server.add_secure_port(address, credentials)
         else:
             server.add_insecure_port(address)

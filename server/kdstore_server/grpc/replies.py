@@ -1,10 +1,12 @@
 """Writing results into messages, each small enough to be sent."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kdstore.base.allowance import Allowance, TooMuchTextError
 from kdstore.base.arrays import Ints
 from kdstore.errors import LimitError
 from kdstore.interface.index import Index
@@ -18,8 +20,8 @@ from kdstore_server.answering.slices import Results
 from kdstore_server.grpc.requests import Options
 
 _MESSAGES = {kind: getattr(pb, f"{kind}Response") for kind in KINDS}
-_FIRST_ENTRIES = 256  # text has no known size, so a small first part measures it
-_FETCH_ROWS = 2**14  # cells of text may be large, so few are read at a time
+_FIRST_ENTRIES = 256  # a small first part measures the size of an entry
+_FETCH_ROWS = 2**14  # each cell of text becomes a Python object
 
 
 class Part(NamedTuple):
@@ -39,11 +41,15 @@ def parts_of(index: Index, kind: str, options: Options, results: Results) -> Ite
             stop, reply = min(start + length, count), _MESSAGES[kind]()
             own = result if stop - start == count else cut(result, start, stop)
             if isinstance(own, Piece):
-                _put_hits(reply, first, own, index, options)
+                put = partial(_put_hits, reply, first, own, index, options)
             else:
                 reply.header.first = first + start
-                _put_entries(reply, kind, own, index, options)
-            size = reply.ByteSize()
+                put = partial(_put_entries, reply, kind, own, index, options)
+            try:
+                Allowance(MAX_REPLY_BYTES).run(put)
+                size = reply.ByteSize()
+            except TooMuchTextError as error:
+                size = error.size
             if size <= MAX_REPLY_BYTES:
                 yield Part(reply, size)
                 if stop == count:

@@ -1,7 +1,8 @@
 """The ASGI application: it finds a request's route, and carries it to `answering`."""
 
 import asyncio
-from functools import lru_cache
+from contextlib import nullcontext
+from functools import lru_cache, partial
 from typing import Any
 
 from grpc import StatusCode
@@ -9,9 +10,12 @@ from grpc import StatusCode
 from kdstore.errors import UnavailableError, UsageError
 from kdstore.output.facts import facts_of
 from kdstore.output.records import as_json
+from kdstore.v1.protocol import join_address
+from kdstore_server.answering.call_log import Call
 from kdstore_server.answering.job import BRIEF_REQUEST_BYTES
+from kdstore_server.answering.memory import Claim
 from kdstore_server.answering.runner import Runner
-from kdstore_server.catalog import Catalog
+from kdstore_server.catalog.names import Catalog
 from kdstore_server.failures import Refusal
 from kdstore_server.http import openapi
 from kdstore_server.http.door import METHODS, VERSION_HEADER, Door
@@ -29,44 +33,56 @@ class App:
     def __init__(self, catalog: Catalog, runner: Runner, door: Door) -> None:
         self._catalog, self._runner, self._door = catalog, runner, door
         self.stopping = False
+        self._parsing = asyncio.Lock()  # one large body at a time, as its size in memory shows only afterwards
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        began, method, headers = self._runner.begin(), scope["method"], dict(scope["headers"])
-        exchange, job = Exchange(receive, send, self._door.cross_origin(method, headers)), None
-        call, name, route = _destination(scope["path"])
+        method, headers = scope["method"], dict(scope["headers"])
+        exchange = Exchange(receive, send, self._door.cross_origin(method, headers))
+        page, name, route = _destination(scope["path"])
+        call = Call(page, partial(_caller, scope))
+        call.index = name or None
         try:
-            self._door.admit(scope, headers, needs_token=call != "HttpHealth" and method != "OPTIONS")
-            if route and method in ("GET", "POST", "HEAD"):
-                body = b""
-                if method == "POST":
-                    with self._runner.jobs.taken():
-                        body = await exchange.body(int(headers.get(b"content-length", 0)))
-                job = await self._answer(exchange, route, name, scope["query_string"], body)
+            self._door.admit(scope, headers, needs_token=page != "HttpHealth" and method != "OPTIONS")
+            if route and method == "POST":
+                with Claim(self._runner.memory) as claim:
+                    sent = await self._posted(exchange, route, scope["query_string"], headers, claim)
+                    await self._answer(exchange, call, route, sent, claim)
+            elif route and method in ("GET", "HEAD"):
+                await self._answer(exchange, call, route, Sent(route, scope["query_string"], b""), None)
             else:
-                await exchange.reply(await self._page(exchange, call, name, method, bool(route)))
+                await exchange.reply(await self._page(exchange, page, name, method, bool(route)))
         except CallerGoneError:
-            pass
+            self._runner.abandoned(call)
         except Exception as error:
             await self._refuse(exchange, call, error)
         else:
-            if call != "HttpHealth":
-                self._runner.answered(call, began, job)
+            if page != "HttpHealth":
+                self._runner.answered(call)
 
-    async def _answer(self, exchange: Exchange, route: Route, name: str, query: bytes, body: bytes) -> HttpJob:
-        small = len(body) <= BRIEF_REQUEST_BYTES
-        sent = Sent(route, query, body) if small else await asyncio.to_thread(Sent, route, query, body)
-        version = self._catalog.find(name, str(sent.subjects.get("version", "")))
+    async def _posted(self, exchange: Exchange, route: Route, query: bytes, headers: Any, claim: Claim) -> Sent:
+        with self._runner.jobs.taken():
+            body = await exchange.body(int(headers.get(b"content-length", 0)), claim)
+        if len(body) <= BRIEF_REQUEST_BYTES:
+            return Sent(route, query, body)
+        async with self._parsing:
+            sent = await asyncio.to_thread(Sent, route, query, body)
+            claim.hold_request(sent.memory)
+        return sent
+
+    async def _answer(self, exchange: Exchange, call: Call, route: Route, sent: Sent, claim: Claim | None) -> None:
+        version = self._catalog.find(call.index or "", str(sent.subjects.get("version", "")))
         exchange.headers.append((VERSION_HEADER, version.info.version.encode()))
-        job = HttpJob(route, sent, version, self._runner.threads)
+        job = HttpJob(route, sent, version, call, self._runner.threads)
         if reply := job.at_once():
-            await exchange.reply(reply)
-        else:
-            await exchange.while_connected(self._runner.run(job, lambda part: exchange.reply(part, last=job.done)))
-        return job
+            return await exchange.reply(reply)
+        with nullcontext(claim) if claim else Claim(self._runner.memory) as held:
+            await exchange.while_connected(
+                self._runner.run(job, held, lambda part: exchange.reply(part, last=job.done))
+            )
 
-    async def _page(self, exchange: Exchange, call: str, name: str, method: str, takes_post: bool) -> bytes:
+    async def _page(self, exchange: Exchange, page: str, name: str, method: str, takes_post: bool) -> bytes:
         """Every reply that is not a query's."""
-        if call == "HttpOther":
+        if page == "HttpOther":
             raise Refusal(UsageError(f"there is nothing at this path; the server has {_PATHS}"), StatusCode.NOT_FOUND)
         if method not in ("GET", "HEAD"):
             exchange.headers.append((b"allow", METHODS if takes_post else METHODS.replace(b"POST, ", b"")))
@@ -74,13 +90,13 @@ class App:
                 raise HttpRefusal(405, UsageError(f"this path does not take {method:.20}"))
             return b""
         document: Any
-        if call == "HttpHealth":
+        if page == "HttpHealth":
             if self.stopping or not self._catalog.is_whole():
                 raise Refusal(UnavailableError("the server is stopping" if self.stopping else "an index cannot answer"))
             document = {"status": "serving"}
-        elif call == "HttpOpenApi":
+        elif page == "HttpOpenApi":
             document = openapi.description(list(self._catalog.served))
-        elif call == "HttpListIndexes":
+        elif page == "HttpListIndexes":
             now = {name: served.current for name, served in self._catalog.served.items()}
             document = [{"name": name} | (facts_of(one.index, False) if one else {}) for name, one in now.items()]
         else:
@@ -90,7 +106,7 @@ class App:
             version.check()
         return as_json(document) + b"\n"
 
-    async def _refuse(self, exchange: Exchange, call: str, error: Exception) -> None:
+    async def _refuse(self, exchange: Exchange, call: Call, error: Exception) -> None:
         failure = self._runner.failed(call, error)
         if exchange.started:
             return  # the connection closes inside the array, which no client can take for a whole answer
@@ -98,6 +114,10 @@ class App:
         if status == 401:
             exchange.headers.append((b"www-authenticate", b"Bearer"))
         await exchange.reply(as_json(document_of(failure)) + b"\n", status)
+
+
+def _caller(scope: Any) -> str:
+    return join_address(*scope["client"]) if scope.get("client") else "-"
 
 
 @lru_cache(128)

@@ -8,6 +8,7 @@ from grpc import StatusCode
 from kdstore.errors import UsageError
 from kdstore.v1.protocol import is_loopback
 from kdstore_server.answering.token import admits, no_token
+from kdstore_server.credentials import Keyring
 from kdstore_server.http.errors import HttpRefusal
 from kdstore_server.settings import Http
 
@@ -23,8 +24,8 @@ _PREFLIGHT = [
 
 
 class Door:
-    def __init__(self, http: Http, token: str | None) -> None:
-        self._token, self._origins = token.encode() if token else None, {origin.encode() for origin in http.origins}
+    def __init__(self, http: Http, keyring: Keyring) -> None:
+        self._keyring, self._origins = keyring, {origin.encode() for origin in http.origins}
         own = ["localhost", "127.0.0.1", "::1", *http.names]
         if not is_loopback(http.listen[0]):
             own.append(socket.gethostname().lower())
@@ -32,8 +33,8 @@ class Door:
 
     def admit(self, scope: Any, headers: dict[bytes, bytes], needs_token: bool) -> None:
         """Without a token, a web page could reach the server by pointing a name of its own at this address."""
-        if self._token:
-            if needs_token and not admits(self._token, headers.get(b"authorization", b"")):
+        if token := self._keyring.current.token:
+            if needs_token and not admits(token, headers.get(b"authorization", b"")):
                 raise no_token()
             return
         host = headers.get(b"host", b"localhost").lower()  # a browser always sends one

@@ -4,10 +4,9 @@ from typing import Any
 
 from grpc import StatusCode
 
-from kdstore.errors import KdstoreError
+from kdstore.errors import BusyError, KdstoreError
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore.v1.status import STATUS_CODES
-from kdstore_server.answering.runner import BusyError
 from kdstore_server.failures import Refusal
 
 _STATUSES = {

@@ -9,10 +9,11 @@ from kdstore.interface.search import NotBriefError
 from kdstore.spaces.metrics import METRICS
 from kdstore.spaces.ranges import check_coordinates
 from kdstore.v1.protocol import MAX_REPLY_BYTES
+from kdstore_server.answering.call_log import Call
 from kdstore_server.answering.job import BRIEF_OPTION_BYTES, Job
 from kdstore_server.answering.request import Request
 from kdstore_server.answering.slices import Results
-from kdstore_server.catalog import Version
+from kdstore_server.catalog.version import Version
 from kdstore_server.http.records import layout_of, records_of
 from kdstore_server.http.requests import Options, radii_of, request_of, search_of, shown_of
 from kdstore_server.http.routes import Route
@@ -22,9 +23,9 @@ from kdstore_server.http.sent import Sent
 class HttpJob(Job):
     _options: Options
 
-    def __init__(self, route: Route, sent: Sent, version: Version, threads: int) -> None:
+    def __init__(self, route: Route, sent: Sent, version: Version, call: Call, threads: int) -> None:
         self._route, self._sent = route, sent
-        super().__init__(version, sent.size, threads)
+        super().__init__(version, call, sent.size, threads)
 
     def read(self, brief: bool) -> Request:
         route, sent, info = self._route, self._sent, self.version.info
@@ -59,5 +60,6 @@ class HttpJob(Job):
                     held, size = [], 0
                 held.append(records if opened else b"[" + records[1:])
                 size, opened = size + len(records), True
+                self.written += len(records)
         self.done = True
         yield b"".join(held) + b"]\n" if opened else b"[]\n"

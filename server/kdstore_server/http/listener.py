@@ -7,27 +7,29 @@ import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from typing import Any
 
 import uvicorn
 
 from kdstore.output.records import RecordWriter
 from kdstore_server.answering.runner import Runner
-from kdstore_server.catalog import Catalog
+from kdstore_server.catalog.names import Catalog
+from kdstore_server.credentials import Keyring, Tls
 from kdstore_server.http.app import App
 from kdstore_server.http.connection import Connection
 from kdstore_server.http.door import Door
 from kdstore_server.port import listen_errors
-from kdstore_server.settings import Settings, Tls
+from kdstore_server.settings import Settings
 
 _KEEP_ALIVE_SECONDS = 75  # longer than that of the usual load balancers, so that they close first
 
 
 class HttpServer(uvicorn.Server):
-    def __init__(self, settings: Settings, catalog: Catalog, runner: Runner) -> None:
+    def __init__(self, settings: Settings, catalog: Catalog, runner: Runner, keyring: Keyring) -> None:
         """Listening, but not yet answering."""
         assert settings.http
-        self._app, tls = App(catalog, runner, Door(settings.http, settings.token)), settings.tls
+        self._app = App(catalog, runner, Door(settings.http, keyring))
         RecordWriter.warm()
         host, port = settings.http.listen
         with listen_errors(host, port, "--http"):
@@ -50,7 +52,7 @@ class HttpServer(uvicorn.Server):
             timeout_graceful_shutdown=settings.grace,
         )
         config.load()
-        config.ssl = _context(tls) if tls else None
+        config.ssl = _following(keyring) if keyring.current.tls else None
         super().__init__(config)
 
     def capture_signals(self) -> Any:
@@ -68,6 +70,18 @@ class HttpServer(uvicorn.Server):
         await self._serving
 
 
+def _following(keyring: Keyring) -> ssl.SSLContext:
+    """A context that hands each new connection to that of the current certificates."""
+
+    def use_current(connection: Any, *_: Any) -> None:
+        connection.context = _context(keyring.current.tls)
+
+    context = _context(keyring.current.tls)
+    context.sni_callback = use_current
+    return context
+
+
+@lru_cache(1)
 def _context(tls: Tls) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     with _as_path(tls.cert) as cert, _as_path(tls.key) as key:
@@ -75,6 +89,8 @@ def _context(tls: Tls) -> ssl.SSLContext:
     if tls.client_ca:
         context.load_verify_locations(cadata=tls.client_ca.decode("ascii", "ignore"))
         context.verify_mode = ssl.CERT_REQUIRED
+        context.num_tickets = 0  # a resumed session would outlive the authority that admitted it
+        context.options |= ssl.OP_NO_TICKET
     return context
 
 

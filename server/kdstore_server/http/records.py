@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kdstore.base.allowance import in_pieces
 from kdstore.base.arrays import Ints
 from kdstore.interface.index import Index
 from kdstore.interface.results import Piece, Vote
 from kdstore.interface.search import NotBriefError
 from kdstore.output.records import NO_ROWS, RecordWriter
 from kdstore.output.titles import class_titles, input_titles, shown_titles
+from kdstore.v1.protocol import MAX_REPLY_BYTES
 from kdstore_server.answering.answers import cut, entries
 from kdstore_server.answering.job import BRIEF_COLUMNS
 from kdstore_server.answering.request import Request
@@ -46,11 +48,10 @@ def layout_of(
 
 def records_of(request: Request, layout: Layout, first: int, result: Any, row_count: int) -> Iterator[bytes]:
     """A result's records, a bounded number at a time, each behind a comma."""
-    kind, writer = request.kind, layout.writer
-    count, most = entries(result), _CELLS // len(writer.titles) or 1
-    for start in range(0, count, most):
-        stop, rows = min(start + most, count), NO_ROWS
-        part = result if count <= most else cut(result, start, stop)
+    kind, writer, count = request.kind, layout.writer, entries(result)
+
+    def some(start: int, stop: int) -> bytes:
+        part, rows = result if stop - start == count else cut(result, start, stop), NO_ROWS
         if isinstance(part, Piece):
             own, rows = _hits(part, first, layout.with_input, row_count)
         elif kind in ("Box", "Take"):
@@ -62,8 +63,12 @@ def records_of(request: Request, layout: Layout, first: int, result: Any, row_co
             own[1:1] = np.asarray(request.subjects)[own[0]].T.tolist()
         elif kind == "Neighbors":
             own[0] = np.asarray(request.subjects)[own[0]]
-        if len(own[0]):
-            yield writer.write(own, rows)
+        return writer.write(own, rows) if len(own[0]) else b""
+
+    if count:
+        for _, records in in_pieces(count, min(_CELLS // len(writer.titles), MAX_REPLY_BYTES // writer.room), some):
+            if records:
+                yield records
 
 
 def _hits(piece: Piece, first: int, keep_empty: bool, row_count: int) -> tuple[Columns, Ints]:

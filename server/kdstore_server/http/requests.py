@@ -61,7 +61,7 @@ def radii_of(route: Route, given: Given, info: IndexInfo) -> Radii:
         return 0.0
     radius, unit = _required(given, "radius"), given.get("unit")
     unit = unit and checks.choice("unit", unit, OPTIONS["unit"].choices)
-    if isinstance(radius, list):
+    if isinstance(radius, list | np.ndarray):
         return in_index_unit(checks.numbers(radius, "radii").astype(np.float64), unit, info)
     return parse_distance(f"{radius}{unit or ''}", info)
 
@@ -84,16 +84,16 @@ def _required(given: Given, name: str) -> Any:
     return given[name]
 
 
-def _points(points: list[Any], info: IndexInfo) -> Floats:
-    if points and isinstance(points[0], str):
+def _points(points: Any, info: IndexInfo) -> Floats:
+    if len(points) and isinstance(points[0], str):
         points = [parse_numbers(str(point)) for point in points]
     return checks.query_matrix(points, info)
 
 
-def _rows(rows: list[Any], info: IndexInfo) -> Ints:
-    if rows and isinstance(rows[0], str):
+def _rows(rows: Any, info: IndexInfo) -> Ints:
+    if len(rows) and isinstance(rows[0], str):
         rows = [_whole(number) for each in rows for number in str(each).split(",")]
-    if any(type(row) is not int for row in rows):
+    if not isinstance(rows, np.ndarray) and any(type(row) is not int for row in rows):
         raise DataError("rows must be whole numbers")
     return checks.row_numbers(rows, info.row_count)
 

@@ -4,14 +4,17 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl, unquote_plus
 
-import orjson
+import numpy as np
 
 from kdstore.errors import UsageError
+from kdstore_server.answering.job import BRIEF_REQUEST_BYTES
+from kdstore_server.http.bodies import parse_body
 from kdstore_server.http.routes import OPTIONS, OTHER_NAMES, Route
 
 Given = dict[str, Any]  # by an option's name; one that repeats has a list
 
 _NOT_OPTIONS = ("point", "row", "low", "high", "version")  # what a repeated request varies, and what picks its index
+_OBJECT_BYTES = 16  # for each byte of JSON
 _IN_A_URL = re.compile(r"&(points?|rows?|low|high|version)=([^&]*)")
 
 
@@ -26,13 +29,24 @@ class Sent:
         for place in range(1, len(parts), 3):
             text = parts[place + 1]
             self._add(self.subjects, parts[place], unquote_plus(text) if "%" in text or "+" in text else text)
+        self.option_bytes = 0
         if body:
-            for name, value in _members(body, route).items():
+            document, self.option_bytes = parse_body(body)
+            for name, value in _members(document, route).items():
                 if OTHER_NAMES.get(name, name) in _NOT_OPTIONS:
                     self._add(self.subjects, name, value)
                 else:
                     self._members[name] = value
-            self.key += f" {self._members!r}"  # a URL has no space
+            if len(body) <= BRIEF_REQUEST_BYTES:
+                self.key += f" {self._members!r}"  # a URL has no space
+
+    @property
+    def memory(self) -> int:
+        """About what it holds."""
+        values = (*self.subjects.values(), *self._members.values())
+        return (
+            sum(value.nbytes for value in values if isinstance(value, np.ndarray)) + _OBJECT_BYTES * self.option_bytes
+        )
 
     def options(self) -> Given:
         given: Given = {}
@@ -50,7 +64,7 @@ class Sent:
             raise UsageError(f"there is no option {spelled!r:.60} here; this route takes {', '.join(known)}")
         if value is None:
             return
-        if OPTIONS[name].repeats:
+        if OPTIONS[name].repeats and not isinstance(value, np.ndarray) and isinstance(given.get(name, []), list):
             given.setdefault(name, []).extend(value if isinstance(value, list) else [value])
         elif name in given:
             raise UsageError(f"{name} is given twice")
@@ -58,12 +72,8 @@ class Sent:
             given[name] = value
 
 
-def _members(body: bytes, route: Route) -> dict[str, Any]:
+def _members(document: Any, route: Route) -> dict[str, Any]:
     """A body is an object of options, or only the list of points or rows."""
-    try:
-        document = orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        raise UsageError(f"the body is not JSON: {error}") from None
-    if not isinstance(document, dict | list):
+    if not isinstance(document, dict | list | np.ndarray):
         raise UsageError('the body must be a JSON object, such as {"points": [[1, 2], [3, 4]], "k": 3}')
     return document if isinstance(document, dict) else {route.required[0]: document}

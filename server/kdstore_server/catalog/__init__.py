@@ -1,0 +1,1 @@
+"""The open indexes, and following their files."""
