@@ -9,6 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 
 import grpc
 import psutil
@@ -43,6 +44,8 @@ class Server:
         self.url, self.address = ready.groups()
         http = re.search(r" and (https?://\S+:\d+)", self.log)
         self.http_url = http and http[1]
+        metrics = re.search(r"metrics at (\S+)/metrics", self.log)
+        self.metrics = metrics and SimpleNamespace(http_url=metrics[1])
 
     @cached_property
     def channel(self):

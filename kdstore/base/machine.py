@@ -1,7 +1,7 @@
 """The memory and the cores that this process may use, within the limits of its container or batch job.
 
-psutil and `os` see only the whole machine. Dask and joblib read a limit only at the root of /sys/fs/cgroup, where a
-container has it and a job under Slurm or systemd does not.
+psutil and `os` see only the whole machine. Dask and joblib miss a limit on a group above the process's own, and read
+the memory's only at the root of /sys/fs/cgroup, where a container has it and a job under Slurm or systemd does not.
 """
 
 import math

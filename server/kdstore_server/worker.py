@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NoReturn
 
 import uvloop
 from grpc_health.v1 import health, health_pb2
@@ -27,7 +27,7 @@ from kdstore_server.metrics import Metrics
 from kdstore_server.settings import Settings
 
 _OBJECTS_PER_COLLECTION = 10_000  # more than the calls in flight hold, which would else be scanned over and over
-_SWITCH_SECONDS = 0.0005  # a small call waits this long for the interpreter, several times, while a thread runs Python
+_SWITCH_SECONDS = 0.0001  # a small call waits this long for the interpreter, several times, while a thread runs Python
 _LINGER_SECONDS = 0.2  # for the last replies to leave
 
 
@@ -50,7 +50,7 @@ class Worker:
         versions = self._catalog.versions().items()
         return self._metrics.collect(versions, len(self._runner.streams.places)) if self._metrics else []
 
-    async def serve(self, ready: Callable[[], None]) -> None:
+    async def serve(self, ready: Callable[[], None]) -> NoReturn:
         stopping, loop = asyncio.Event(), asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, stopping.set)
         server = GrpcServer(self._settings, self._catalog, self._runner, self.keyring, self._checks)
@@ -74,7 +74,9 @@ class Worker:
         server.stop_listening()
         await self._checks.enter_graceful_shutdown()
         await asyncio.wait([asyncio.create_task(drain()) for drain in draining], timeout=self._settings.grace)
+        server.stop_reading()
         await asyncio.sleep(_LINGER_SECONDS)
+        os._exit(0)  # at once: a gRPC server that is dropped ends its calls as CANCELLED, and a dead one as UNAVAILABLE
 
     def _statuses(self) -> dict[str, bool]:
         """Each index has one under its name; the server is SERVING while all of them are."""
@@ -116,7 +118,6 @@ def main() -> None:
     except KdstoreError as error:
         pipe.send(str(error))
         os._exit(1)
-    os._exit(0)  # without waiting for any thread; a call that this cuts off gets UNAVAILABLE
 
 
 if __name__ == "__main__":

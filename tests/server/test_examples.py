@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ import pytest
 import brute
 import kdstore
 from needs import require
-from serving import serve
+from serving import serve, wait_for
+from web import call
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 POINTS = [[0.1, 0.2, 0.3], [0.9, 0.5, 1 / 3], [-4.0, 0.0, 2.5]]
@@ -100,3 +102,25 @@ def test_grpcurl(run, expected):
         else:
             found.append(("vote", reply["header"]["id"], *reply["votes"]["labels"], *reply["votes"]["probabilities"]))
     assert found == expected
+
+
+def test_a_rolling_restart_loses_no_call_from_node(site):
+    require_node()
+
+    def start(address="0"):
+        return servers.enter_context(serve(site.folder / "small.h5", "--listen", address, "--metrics", "0"))
+
+    def is_in_use(replica):
+        counts = re.findall(r"^kdstore_calls_total.* (\S+)$", call(replica.metrics, "/metrics").text, re.M)
+        return sum(map(float, counts)) > 500
+
+    with ExitStack() as servers:
+        replicas = [start(), start()]
+        command = ["node", EXAMPLES / "node" / "replicas.js", ",".join(each.address for each in replicas), "0,0,0"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
+            for slot in (0, 1, 0, 1):
+                wait_for(lambda: all(map(is_in_use, replicas)))
+                replicas[slot].process.terminate()
+                assert replicas[slot].process.wait(60) == 0
+                replicas[slot] = start(replicas[slot].address)
+            assert list(json.loads(client.communicate(timeout=60)[0])) == ["OK"]

@@ -7,12 +7,15 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
+import grpc
 import psutil
 import pytest
 
 from kdstore.errors import KdstoreError
 from kdstore.v1 import kdstore_pb2 as pb
+from kdstore.v1.kdstore_pb2_grpc import KdStoreServiceStub
 from kdstore_client import connect
+from kdstore_client.remote.endpoint import Endpoint
 from kdstore_server import port
 from serving import COMMAND, environment, serve, wait_for
 from wire import Stream, breaking_relay, brute
@@ -61,6 +64,31 @@ def test_a_signal_drains_calls_in_flight(site, number):
             assert sum(len(reply.hits.rows) for reply in replies) == 4_000_000
             assert server.process.wait(60) == 0
         assert all(map(gone, workers)) and "Traceback" not in server.log
+
+
+def test_under_sigterm_every_call_finishes_or_is_unavailable(site):
+    def keep_calling():
+        with grpc.insecure_channel(server.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+            query = KdStoreServiceStub(channel).Query
+            while server.process.poll() is None:
+                calls = [query.future(pb.QueryRequest(coordinates=POINT, k=k), timeout=60) for k in (1, 300) * 25]
+                outcomes.extend(call.code().name for call in calls)
+
+    outcomes = []
+    with ThreadPoolExecutor() as pool, serve(site.folder / "small.h5") as server:
+        callers = [pool.submit(keep_calling) for _ in range(4)]
+        wait_for(lambda: len(outcomes) > 1000)
+        server.process.terminate()
+        assert server.process.wait(60) == 0 and not any(caller.exception() for caller in callers)
+    assert set(outcomes) == {"OK", "UNAVAILABLE"}
+
+
+def test_a_list_of_replicas_ignores_a_proxy(server, monkeypatch):
+    monkeypatch.setattr(Endpoint, "loopback", False)  # no test listens beyond loopback, which is never proxied
+    with port.claimed("127.0.0.1", 0, "--listen") as nobody:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{nobody}")
+        monkeypatch.delenv("no_proxy", raising=False)
+        assert len(connect(f"{server.address},{server.address}/small")) == 500
 
 
 def refusal(*args):

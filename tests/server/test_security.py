@@ -1,4 +1,8 @@
 import logging
+import shutil
+import signal
+import ssl
+from contextlib import suppress
 
 import pytest
 
@@ -9,7 +13,8 @@ from kdstore_client.cli import main
 from kdstore_client.commands.serve import serve as serve_command
 from kdstore_client.remote.endpoint import endpoint
 from kdstore_server import failures, logs, supervisor
-from serving import TOKEN, serve
+from serving import TOKEN, serve, wait_for
+from web import call
 from wire import brute, failure
 
 
@@ -102,3 +107,37 @@ def test_only_the_log_gets_an_error_about_a_file(kind, caplog):
 def test_text_cannot_forge_a_log_line():
     record = logging.makeLogRecord({"msg": "é\n\x1b[2J", "levelname": "INFO"})
     assert logs.Formatter(as_json=False).format(record).endswith(r"é\n\x1b[2J")
+
+
+def test_sighup_reloads_the_certificate_and_the_token(site, pem, tmp_path):
+    def install(name, token):
+        for kind in ("pem", "key"):
+            shutil.copy(pem / f"{name}.{kind}", tmp_path / kind)
+        (tmp_path / "token").write_text(token)
+
+    def admitted(name, token):
+        """Over gRPC, and over HTTP."""
+        outcomes = [False, False]
+        with suppress(KdstoreError):
+            outcomes[0] = bool(connect(server.url, ca=pem / f"{name}.pem", token=token, timeout=1))
+        with suppress(ssl.SSLError):
+            context = ssl.create_default_context(cafile=pem / f"{name}.pem")
+            outcomes[1] = (
+                call(server, "/v1", headers={"authorization": f"Bearer {token}"}, context=context).status == 200
+            )
+        return outcomes
+
+    install("server", TOKEN)
+    files = ["--tls-cert", tmp_path / "pem", "--tls-key", tmp_path / "key", "--token-file", tmp_path / "token"]
+    with serve(site.folder / "small.h5", "--http", 0, *files) as server:
+        workers, new_token = server.workers, TOKEN[::-1]
+        (tmp_path / "key").write_text("half a key")
+        server.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "the old ones stay" in server.log and all(admitted("server", TOKEN)))
+        install("stranger", new_token)
+        server.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: all(admitted("stranger", new_token)))
+        assert not any(admitted("stranger", TOKEN) + admitted("server", new_token)) and server.workers == workers
+        workers[0].kill()
+        wait_for(lambda: server.log.count("serving small") == 2)
+        assert len(connect(server.url, ca=pem / "stranger.pem", token=new_token)) == 500

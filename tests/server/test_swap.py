@@ -86,6 +86,33 @@ def test_a_snapshot_outlives_a_swap_while_other_calls_move_on(running):
         snapshot.query([0, 0])
 
 
+@pytest.mark.parametrize("first", ["touched", "rebuilt alike", "copied over alike"])
+def test_a_snapshot_outlives_a_change_that_keeps_the_content(running, first):
+    old = swap(running, 70 + len(first))
+    with connect(f"{running.url}/live").snapshot() as snapshot:
+        loads = running.log.count(f"version {old}")
+        if first == "rebuilt alike":
+            build(running.path, 70 + len(first))
+        elif first == "touched":
+            running.path.touch()
+        else:
+            with running.path.open("r+b") as file:
+                file.write(running.path.read_bytes())
+        wait_for(lambda: running.log.count(f"version {old}") > loads)
+        swap(running, 12)
+        assert snapshot.query([0, 0])[0].tolist() == [[70 + len(first)]]
+
+
+def test_a_version_that_may_break_callers_is_logged(running):
+    swap(running, 13, columns={"size": np.arange(20_000)})
+    before = len(running.log)
+    swap(running, 14, columns={"size": np.arange(20_000), "more": np.arange(20_000)})
+    assert " warning " not in running.log[before:]
+    with kdstore.build({"u": [1.0], "v": [2.0]}, running.path, metric="cosine"):
+        warning = wait_for(lambda: [line for line in running.log[before:].splitlines() if " warning " in line])[0]
+    assert all(word in warning for word in ("live", "('u', 'v')", "cosine", "'size'", "'more'"))
+
+
 def test_a_stream_keeps_only_a_version_that_it_named(running):
     old = swap(running, 20)
     with Stream(running.stub.StreamQuery) as following:

@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import time
+from contextlib import closing
 from pathlib import Path
 
 import dask
@@ -17,6 +18,7 @@ from distributed import Client, LocalCluster, WorkerPlugin, get_worker
 import brute
 import kdstore
 from kdstore.errors import DataError, StorageError, UnavailableError
+from kdstore.shards.cluster import Cluster
 from kdstore.tables.source import open_source
 from kdstore_client import connect
 from kdstore_client.cli import main
@@ -205,21 +207,32 @@ def test_a_killed_worker_changes_no_answer(tmp_path, scheduler, trigger, stage):
     assert len(list((tmp_path / "set").iterdir())) == 4 + 3  # the places, the manifest and the lock
 
 
-def test_mapped_pages_do_not_count_against_a_worker(tmp_path, client, scheduler):
-    def hold_mapped(path):
-        """Map one small file over and over: far past the workers' limit, in next to no real memory."""
-        maps = [np.memmap(path, mode="r") for _ in range(30)]
-        for mapped in maps:
-            mapped[::4096].sum()
-        time.sleep(1)  # Dask looks ten times a second
-        return os.getpid(), psutil.Process().memory_info().rss, get_worker().status.name
+def test_mapped_shards_do_not_get_a_worker_paused_or_killed(tmp_path, client, scheduler):
+    def touch_many_maps():
+        """One small file, mapped over and over: far past the workers' limit, in next to no real memory."""
+        indexes = [kdstore.open(tmp_path / "pages.h5") for _ in range(60)]
+        for index in indexes:
+            index.verify()
+        time.sleep(0.5)  # Dask looks ten times a second
+        return os.getpid(), get_worker().status.name
 
-    (tmp_path / "pages").write_bytes(bytes(10**8))
-    kdstore.build(POINTS, tmp_path, shards=2)
-    with kdstore.open(tmp_path, scheduler=scheduler):
-        workers = client.run(os.getpid).values()
-        pid, memory, status = client.submit(hold_mapped, tmp_path / "pages").result()
-    assert pid in workers and memory > 3e9 and status == "running"
+    kdstore.build(np.zeros((2_000_000, 3)), tmp_path / "pages.h5").close()
+    workers = client.run(os.getpid).values()
+    with closing(Cluster(scheduler)) as cluster:
+        pid, status = next(cluster.each([touch_many_maps]))
+    assert pid in workers and status == "running"
+
+
+def test_opening_a_set_leaves_the_cluster_as_it_was(tmp_path):
+    def plugins(dask_scheduler):
+        return list(dask_scheduler.worker_plugins), list(dask_scheduler.nanny_plugins)
+
+    with local_cluster(1) as cluster, Client(cluster, set_as_default=False) as client:
+        before = client.run_on_scheduler(plugins)
+        with kdstore.build(POINTS, tmp_path, shards=2, scheduler=cluster) as index:
+            assert np.array_equal(index.query(QUERIES, 10)[1], EXPECTED[1])
+        assert client.run_on_scheduler(plugins) == before
+        assert all(nanny.memory_manager.memory_terminate_fraction for nanny in cluster.workers.values())
 
 
 def test_a_cluster_that_cannot_answer_says_so(tmp_path, monkeypatch):

@@ -14,12 +14,17 @@ _LINES, _WINDOW_SECONDS = 20, 10.0  # the most slow or refused calls that are lo
 class Call:
     """One request, as far as it is known."""
 
-    __slots__ = ("began", "caller", "id", "index", "method", "queries")
+    __slots__ = ("_caller", "_find_caller", "began", "id", "index", "method", "queries")
 
-    def __init__(self, method: str, caller: Callable[[], str]) -> None:
-        self.method, self.caller, self.began = method, caller, time.perf_counter()
+    def __init__(self, method: str, find_caller: Callable[[], str]) -> None:
+        self.method, self._find_caller, self._caller, self.began = method, find_caller, "", time.perf_counter()
         self.index: str | None = None  # as the request names it
         self.id, self.queries = "", 0
+
+    def caller(self) -> str:
+        """The address is remembered, because gRPC forgets it once the call is cancelled."""
+        self._caller = self._caller or self._find_caller()
+        return self._caller
 
 
 class CallLog:

@@ -41,7 +41,7 @@ class Job(ABC):
     _replies: Iterator[bytes | None] | None = None
 
     def __init__(self, version: Version, call: Call, request_bytes: int, threads: int) -> None:
-        self.version, self.threads, self._call, self._revivals = version, threads, call, version.revivals
+        self.version, self.threads, self.call, self._revivals = version, threads, call, version.revivals
         self._small, self.may_be_quick = request_bytes <= BRIEF_REQUEST_BYTES, request_bytes <= _QUICK_REQUEST_BYTES
 
     @property
@@ -64,6 +64,10 @@ class Job(ABC):
     @abstractmethod
     def write(self, request: Request, results: Results) -> Iterator[bytes | None]:
         """Yields None at a pause with nothing to send."""
+
+    @abstractmethod
+    def drop_request(self) -> None:
+        """Free the request's memory. The job then takes no more steps."""
 
     def kept(self, key: Hashable, make: Callable[[], Made]) -> Made:
         """Callers repeat their options with other points, so a brief request's are checked once. `key` is as sent."""
@@ -105,7 +109,7 @@ class Job(ABC):
         try:
             if (replies := self._replies) is None:
                 request = self.read(brief)
-                self._call.queries = _QUERIES.get(request.kind, len(request.subjects))
+                self.call.queries = _QUERIES.get(request.kind, len(request.subjects))
                 self._replies = replies = self.write(request, results_of(version.index, request))
             reply = next(replies)
         finally:

@@ -1,6 +1,8 @@
 """A worker's one budget for the requests and replies in progress. Only the event loop uses it."""
 
 import asyncio
+import math
+import time
 from collections import deque
 
 from kdstore.errors import BusyError
@@ -12,13 +14,16 @@ LARGE_SHARE = 0.75  # of the budget, for claims that are not modest, so that the
 
 class Memory:
     def __init__(self, total: int) -> None:
-        self.total, self.used = total, 0
+        self.total, self.used, self.refused_at = total, 0, -math.inf
         self.claims: set[Claim] = set()
         self._waiting: deque[tuple[Claim, int, asyncio.Future[None]]] = deque()
 
     @property
-    def is_wanted(self) -> bool:
+    def has_queue(self) -> bool:
         return bool(self._waiting)
+
+    def was_wanted_since(self, moment: float) -> bool:
+        return self.has_queue or self.refused_at >= moment
 
     def has_room(self, claim: "Claim", request: int, work: int) -> bool:
         """For a claim to change to these sizes. So that any one call can run, the first of each kind always fits."""
@@ -30,7 +35,8 @@ class Memory:
         others = (other for other in self.claims if other is not claim)
         if request > claim.request:
             return all(other.size <= MODEST_BYTES for other in others) and self.used <= self.total
-        return all(other.work <= MODEST_BYTES for other in others) and work > MODEST_BYTES
+        others_hold_little = self.used - claim.size <= self.total * LARGE_SHARE / 2
+        return work > MODEST_BYTES and (others_hold_little or all(other.work <= MODEST_BYTES for other in others))
 
     async def wait_for(self, claim: "Claim", work: int) -> None:
         waiter = claim, work, asyncio.get_running_loop().create_future()
@@ -68,13 +74,14 @@ class Claim:
     def hold_request(self, size: int) -> None:
         """A request takes its memory even while it waits, so one that does not fit is refused."""
         if not self._memory.has_room(self, size, self.work):
+            self._memory.refused_at = time.monotonic()
             raise BusyError("the server's memory for requests is in use; try again later, or send smaller batches")
         self.resize(size, self.work)
 
     def try_to_hold(self, work: int) -> bool:
         if work <= self.work:
             return True
-        behind_others = work > MODEST_BYTES and self._memory.is_wanted
+        behind_others = work > MODEST_BYTES and self._memory.has_queue
         if work > FREE_BYTES and (behind_others or not self._memory.has_room(self, self.request, work)):
             return False
         self.resize(self.request, work)
@@ -87,6 +94,11 @@ class Claim:
     def shrink_to(self, work: int) -> None:
         self.resize(self.request, min(work, self.work))
         self._memory.admit_waiting()
+
+    def keep_only(self, work: int) -> None:
+        """Give up the request too."""
+        self.resize(0, self.work)
+        self.shrink_to(work)
 
     def resize(self, request: int, work: int) -> None:
         self._memory.used += request + work - self.size

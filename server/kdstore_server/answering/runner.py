@@ -60,6 +60,7 @@ class Runner:
     async def run(self, job: Job, claim: Claim, send: Send) -> None:
         """Take a job's steps on threads. It waits for memory before its first reply, and never after."""
         take_step = self._lanes.try_quickly if job.may_be_quick else self._lanes.step_in_turn
+        job.call.caller()
         with self.jobs.taken():
             try:
                 while not job.done:
@@ -110,11 +111,13 @@ class Runner:
             return await send(reply)
 
         async def drop_if_stalled() -> None:
+            began = time.monotonic()
             await asyncio.sleep(_STALL_SECONDS)
-            while not self.memory.is_wanted:
+            while not self.memory.was_wanted_since(began):
                 await asyncio.sleep(1)
             job.forget()
-            claim.shrink_to(job.memory_to_send(reply))
+            job.drop_request()
+            claim.keep_only(job.memory_to_send(reply))
 
         dropping = asyncio.create_task(drop_if_stalled())
         try:

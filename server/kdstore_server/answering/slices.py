@@ -1,6 +1,6 @@
 """Working through a request in short slices.
 
-A search cannot be interrupted, so the pause between slices is where a cancelled call ends and others get a turn.
+A slice bounds the results that are held at once, and the pause after it is where other calls get a turn.
 """
 
 import math

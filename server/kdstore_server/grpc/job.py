@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from kdstore.base.arrays import Array
+import numpy as np
+
 from kdstore.interface.search import NotBriefError
 from kdstore.v1 import protocol
 from kdstore_server.answering.call_log import Call
@@ -12,17 +13,17 @@ from kdstore_server.answering.slices import Results
 from kdstore_server.catalog.names import Catalog
 from kdstore_server.grpc.packing import packed, too_large
 from kdstore_server.grpc.replies import Part, parts_of
-from kdstore_server.grpc.requests import Options, options_of, parse, request_of, take_arrays
+from kdstore_server.grpc.requests import Options, options_of, parse_apart, request_of
 
 _HIT_BYTES = 16
 
 
 class GrpcJob(Job):
-    _arrays: list[Array] | None = None
     _options: Options
 
     def __init__(self, kind: str, data: bytes, call: Call, catalog: Catalog, threads: int, streaming: bool) -> None:
-        self._message = message = parse(kind, data)
+        message, self._arrays = parse_apart(kind, data)
+        self._message = message
         self._kind, self._streaming, self.id, self.names_a_version = kind, streaming, message.id, bool(message.version)
         call.index = message.index
         if self.id:
@@ -32,8 +33,6 @@ class GrpcJob(Job):
 
     def read(self, brief: bool) -> Request:
         kind, message = self._kind, self._message
-        if self._arrays is None:
-            self._arrays = take_arrays(kind, message)
         if brief:
             if self.id:
                 message.ClearField("id")
@@ -42,15 +41,17 @@ class GrpcJob(Job):
                 raise NotBriefError
             self._options = self.kept((kind, sent), self._brief_options)
         else:
-            sent = message.SerializeToString()
-            self._message = message = parse(kind, sent)  # a message keeps the memory of fields that were cleared
-            self.option_bytes = len(sent)
+            self._arrays = [np.require(array, requirements="A") for array in self._arrays]  # kernels assume alignment
+            self.option_bytes = message.ByteSize()
             self._options = options_of(kind, message, self.version.info, self.threads, brief=False)
         request = request_of(kind, self._arrays, self._options, self.version.info)
         surely_whole = kind == "Query" and not brief and not self._streaming and request.search.finds_k
         if surely_whole and len(request.subjects) * request.search.k * _HIT_BYTES > protocol.MAX_REPLY_BYTES:
             raise too_large(kind)
         return request
+
+    def drop_request(self) -> None:
+        del self._arrays, self._message, self._options
 
     def _brief_options(self) -> Options:
         options = options_of(self._kind, self._message, self.version.info, self.threads, brief=True)

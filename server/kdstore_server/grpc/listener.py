@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -23,6 +24,7 @@ from kdstore_server.settings import Settings
 # A grpcio server takes up one new call at a time, and each wakes its threads. With several on the port, the calls of
 # different connections share a waking, which saves a fifth of a lookup's cost.
 _SERVERS = 24
+_UNREAD_BYTES = 2**30
 
 
 class GrpcServer:
@@ -43,9 +45,21 @@ class GrpcServer:
         listening sockets are closed behind its back, by putting another in their place.
         """
         with socket.socket() as unused:
-            for each in psutil.Process().net_connections("tcp"):
-                if each.status == psutil.CONN_LISTEN and each.laddr.port == self._address[1]:
-                    os.dup2(unused.fileno(), each.fd)
+            for descriptor in self._sockets(psutil.CONN_LISTEN):
+                os.dup2(unused.fileno(), descriptor)
+
+    def stop_reading(self) -> None:
+        """Leave further calls unread, so that the exit resets their connections.
+
+        Older Node clients take a reset for UNAVAILABLE, but an orderly close for CANCELLED.
+        """
+        for descriptor in self._sockets(psutil.CONN_ESTABLISHED):
+            with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as connection:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _UNREAD_BYTES)
+
+    def _sockets(self, status: str) -> list[int]:
+        own = psutil.Process().net_connections("tcp")
+        return [each.fd for each in own if each.status == status and each.laddr.port == self._address[1]]
 
 
 def _tls_of(keyring: Keyring) -> Any:

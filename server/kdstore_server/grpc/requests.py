@@ -14,6 +14,7 @@ from kdstore.interface.search import Search
 from kdstore.v1 import codec, protocol
 from kdstore.v1 import kdstore_pb2 as pb
 from kdstore_server.answering.request import KINDS, Request, at_most, limit_filter, limited
+from kdstore_server.grpc.bulk import split_off
 
 _MESSAGES = {method: getattr(pb, f"{method}Request") for method in (*KINDS, "Describe", "Hold")}
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -21,10 +22,13 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "Regress": {"k": DEFAULT_VOTERS, "column": ""},
 }
 _ARRAYS = {"coordinates": float, "radii": float, "low": float, "high": float, "rows": np.int64, "codes": np.int64}
-_ARRAYS_OF = {
-    kind: [(name, dtype) for name, dtype in _ARRAYS.items() if name in _MESSAGES[kind].DESCRIPTOR.fields_by_name]
+_ARRAYS_OF = {  # by the field's number
+    kind: {fields[name].number: (name, dtype) for name, dtype in _ARRAYS.items() if name in fields}
     for kind in KINDS
+    for fields in [_MESSAGES[kind].DESCRIPTOR.fields_by_name]
 }
+_BULK_BYTES = 2**16
+_NO_LISTS: dict[int, memoryview] = {}
 
 
 class Options(NamedTuple):
@@ -43,13 +47,18 @@ def parse(method: str, data: bytes) -> Any:
         raise UsageError(f"the message is not a valid {method}Request") from None
 
 
-def take_arrays(kind: str, message: Any) -> list[Array]:
-    """Remove what a message asks about, which leaves its options."""
-    arrays = []
-    for name, dtype in _ARRAYS_OF[kind]:
-        arrays.append(codec.array(getattr(message, name), dtype))
-        message.ClearField(name)
-    return arrays
+def parse_apart(kind: str, data: bytes) -> tuple[Any, list[Array]]:
+    """A request's message, which keeps only the options, and the arrays that it asks about."""
+    fields, arrays = _ARRAYS_OF[kind], []
+    rest, lists = split_off(data, fields) if len(data) > _BULK_BYTES else (data, _NO_LISTS)
+    message = parse(kind, rest)
+    for number, (name, dtype) in fields.items():
+        if number in lists:
+            arrays.append(np.frombuffer(lists[number], dtype))
+        else:
+            arrays.append(codec.array(getattr(message, name), dtype))
+            message.ClearField(name)
+    return message, arrays
 
 
 def options_of(kind: str, message: Any, info: IndexInfo, threads: int, brief: bool) -> Options:

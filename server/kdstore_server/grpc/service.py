@@ -23,7 +23,7 @@ from kdstore_server.grpc.job import GrpcJob
 from kdstore_server.grpc.requests import parse
 from kdstore_server.grpc.uploads import Uploads
 
-_COPIES = 2  # of a request that a call holds: its bytes, and its message or its arrays
+_COPIES = 2  # of a request that a call holds: its bytes, and its arrays
 
 
 class Service:

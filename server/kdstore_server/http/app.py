@@ -61,11 +61,15 @@ class App:
 
     async def _posted(self, exchange: Exchange, route: Route, query: bytes, headers: Any, claim: Claim) -> Sent:
         with self._runner.jobs.taken():
-            body = await exchange.body(int(headers.get(b"content-length", 0)), claim)
-        if len(body) <= BRIEF_REQUEST_BYTES:
-            return Sent(route, query, body)
+            chunks = await exchange.body(int(headers.get(b"content-length", 0)), claim)
+
+        def read() -> Sent:
+            return Sent(route, query, b"".join(chunks))
+
+        if sum(map(len, chunks)) <= BRIEF_REQUEST_BYTES:
+            return read()
         async with self._parsing:
-            sent = await asyncio.to_thread(Sent, route, query, body)
+            sent = await asyncio.to_thread(read)
             claim.hold_request(sent.memory)
         return sent
 

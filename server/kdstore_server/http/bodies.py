@@ -1,6 +1,7 @@
 """Reading a large JSON body. Parsed whole, it would take twenty times its size, and hold up every other call."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,12 @@ from kdstore.errors import DataError, LimitError, UsageError
 from kdstore.interface import checks
 from kdstore_server.http.errors import HttpRefusal
 
-PIECE_BYTES = 2**17
+PIECE_BYTES = 2**15
 MAX_REST_BYTES = 2**23  # of a body, besides its lists of numbers
 
 _BARE_LIST = re.compile(rb"\s*(?=\[\s*[-\d\[])")
-_AFTER_ITS_NAME = re.compile(rb"\s*:\s*(?=\[\s*[-\d\[])")
-_LISTS = ("points", "point", "rows", "row", "radius", "r")
-_MARK = "\0list "  # stands for a list in the rest
+_NAMED_LIST = re.compile(rb'"(points?|rows?|radius|r)"\s*:\s*(?=\[\s*[-\d\[])')
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
 
 
 def parse_body(body: bytes) -> tuple[Any, int]:
@@ -26,29 +26,28 @@ def parse_body(body: bytes) -> tuple[Any, int]:
         return _loads(body), len(body)
     if bare := _BARE_LIST.match(body):
         return _numbers(body, bare.end(), len(body), "the body"), 0
-    lists, rest, done = {}, [], 0
-    for start, stop, name in sorted(filter(None, (_long_list(body, name) for name in _LISTS))):
-        lists[name] = start, stop
-        rest += [body[done:start], orjson.dumps(_MARK + name)]
+    lists, rest, done = [], [], 0
+    for start, stop, name in _long_lists(body):
+        lists.append((name, _numbers(body, start, stop, name)))
+        rest += [body[done:start], b"null"]
         done = stop
     text = b"".join([*rest, body[done:]])
     document = _loads(text)
-    if any(not isinstance(document, dict) or document.get(name) != _MARK + name for name in lists):
-        return _loads(body), len(body)  # the name was that of a column in a filter
-    arrays = {name: _numbers(body, *span, name) for name, span in lists.items()}
-    return (document | arrays if arrays else document), len(text)
+    return (document | dict(lists) if lists else document), len(text)
 
 
-def _long_list(body: bytes, name: str) -> tuple[int, int, str] | None:
-    """A list of numbers ends before the next quote or brace."""
-    key = f'"{name}"'.encode()
-    found = (place := body.find(key)) >= 0 and _AFTER_ITS_NAME.match(body, place + len(key))
-    if not found:
-        return None
-    start = found.end()
-    limit = min((end for mark in b'"}{' if (end := body.find(mark, start)) >= 0), default=len(body))
-    stop = body.rfind(b"]", start, limit) + 1
-    return (start, stop, name) if stop - start > PIECE_BYTES else None
+def _long_lists(body: bytes) -> Iterator[tuple[int, int, str]]:
+    """The (start, stop, name) of the outermost object's. It goes from string to string, as lists hold no quote."""
+    place = listed = depth = 0
+    while 0 <= (quote := body.find(b'"', place)) < listed + MAX_REST_BYTES and (string := _STRING.match(body, quote)):
+        between = body[place:quote]
+        depth += sum(map(between.count, b"{[")) - sum(map(between.count, b"}]"))
+        place = string.end()
+        if depth == 1 and (named := _NAMED_LIST.match(body, quote)):
+            stop = body.rfind(b"]", place, body.find(b'"', place)) + 1
+            if stop > named.end() + PIECE_BYTES:
+                listed, place = listed + stop - named.end(), stop
+                yield named.end(), stop, named[1].decode()
 
 
 def _numbers(body: bytes, start: int, stop: int, what: str) -> Array:

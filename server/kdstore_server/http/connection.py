@@ -51,7 +51,7 @@ class Connection(HttpToolsProtocol):
         outbox: Any = _Outbox(transport)
         super().connection_made(outbox)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:
         if self._head_bytes is not None:
             self._head_bytes += len(data)
         super().data_received(data)

@@ -24,7 +24,7 @@ class Exchange:
     def __init__(self, receive: Any, send: Any, headers: Headers) -> None:
         self._receive, self._send, self.headers, self.started = receive, send, headers, False  # those of the reply
 
-    async def body(self, declared_length: int, claim: Claim) -> bytes:
+    async def body(self, declared_length: int, claim: Claim) -> list[bytes]:
         chunks, size = [], 0
         while max(size, declared_length) <= MAX_REQUEST_BYTES:
             message = await self._receive()
@@ -34,7 +34,7 @@ class Exchange:
             size += len(message["body"])
             claim.hold_request(_BODY_COPIES * size)
             if not message["more_body"] and size <= MAX_REQUEST_BYTES:
-                return b"".join(chunks)
+                return chunks
         raise HttpRefusal(413, LimitError("the body is over the server's limit of 64 MiB; send it in batches"))
 
     async def reply(self, data: bytes, status: int = 200, last: bool = True) -> None:

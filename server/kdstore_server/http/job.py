@@ -38,6 +38,10 @@ class HttpJob(Job):
             check_coordinates(np.asarray(request.subjects), "query", METRICS[info.metric])
         return request
 
+    def drop_request(self) -> None:
+        self._sent.clear()
+        del self._options
+
     def _read_options(self) -> Options:
         """A request with a new filter mostly has a layout that was seen before."""
         route, given, index, brief = self._route, self._sent.options(), self.version.index, self._brief

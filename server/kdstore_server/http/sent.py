@@ -48,6 +48,9 @@ class Sent:
             sum(value.nbytes for value in values if isinstance(value, np.ndarray)) + _OBJECT_BYTES * self.option_bytes
         )
 
+    def clear(self) -> None:
+        self.subjects, self._members = {}, {}
+
     def options(self) -> Given:
         given: Given = {}
         try:
