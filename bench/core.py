@@ -58,11 +58,19 @@ def small_batches() -> Iterator[list[Any]]:
             yield [size, k, next(cells), next(cells), f"{best} {next(cells)}", f"**{times[best] / own:.1f}**"]
 
 
+def wide_files(folder: Path) -> Iterator[list[str]]:
+    for count in (50, 500, 5000):
+        columns = {f"c{number}": np.arange(100) for number in range(count)}
+        kdstore.build(np.arange(100.0), path := folder / "wide.h5", columns=columns).close()
+        yield [f"{count:,}", duration(race({"open": partial(kdstore.open, path)})["open"])]
+
+
 def main() -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as name:
         print_table(["points", "threads", "in memory", "fastest peer", "ratio", "to a synced file"], builds(Path(name)))
         print_table(["points", "open", "file size / coordinates"], files(Path(name)))
+        print_table(["stored columns", "open"], wide_files(Path(name)))
         print_table(["queries a call", "k", "kdstore", "pykdtree", "fastest peer", "ratio"], small_batches())
 
 

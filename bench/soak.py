@@ -38,6 +38,7 @@ from tests.serving import serve, wait_for
 
 POINTS, QUERIES, K, RADIUS = 20_000, 200, 5, 0.05
 SWAP_SECONDS = 2.0
+SETTLING_SECONDS = 60  # in a shorter run, the worker's heap is still growing to fit its first large calls
 # Allowed from the run's second quarter to its last. Memory follows the calls in flight, so it needs slack.
 GROWTH = {"private MB": 60, "file handles": 6, "mapped index files": 2}
 
@@ -216,7 +217,7 @@ def main(seconds: int) -> None:
         quarter = len(series) // 4
         early, late = statistics.median(series[quarter : 2 * quarter]), statistics.median(series[-quarter:])
         rows.append((f"{name}, second quarter and last", f"{early:.0f}, {late:.0f}"))
-        if late - early > allowed:
+        if late - early > allowed and (seconds >= SETTLING_SECONDS or name != "private MB"):
             faults.append(f"{name} grew")
     print_table((f"{seconds} s soak", "count"), rows)
     sys.exit("\n".join(faults[:5]) or None)
