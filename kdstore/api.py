@@ -65,7 +65,7 @@ def build(
         leaf_size: The number of points in a leaf of the tree. It changes no answer.
         threads: The most threads to use. The default is one for each core that this process may use.
         memory: The memory to build within, as bytes or as text such as `"512MB"`. A larger build works through scratch
-            files beside `path`. The default is half of the machine's or the container's memory.
+            files beside `path`. The default is half of the memory of the machine, container or batch job.
         shards: Make `path` a folder of this many files, which answer as one index.
         scheduler: A Dask scheduler's address, cluster or `Client`. Its workers build the shards, and do the searches
             of the index that is returned.
@@ -100,7 +100,7 @@ def build(
 
 
 def open(path: str | os.PathLike[str], scheduler: Any = None) -> "TreeIndex | ShardSet":
-    """Open an index by mapping it into memory, which takes the same time and private memory at any size.
+    """Open an index by mapping it into memory, which takes the same time and memory for any number of points.
 
     Args:
         path: An index file, or a shard set's folder.
