@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from kdstore.interface.index import Index as Index
     from kdstore.interface.results import Hits as Hits
     from kdstore.interface.results import Vote as Vote
+    from kdstore.updating.update import update as update
 
 _HOMES = {
     "build": "api",
     "open": "api",
     "verify": "api",
+    "update": "updating.update",
     "KdstoreError": "errors",
     "between": "interface.filters",
     "other_than": "interface.filters",

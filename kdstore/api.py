@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kdstore.base.limits import DEFAULT_LEAF_SIZE
 from kdstore.base.progress import Progress
 from kdstore.building.arrays import ArraySource, WithCells
 from kdstore.building.pipeline import build_store
 from kdstore.building.recipe import Recipe
 from kdstore.errors import UsageError
+from kdstore.interface.index import Index
 from kdstore.interface.source import Source
 from kdstore.search.single import TreeIndex
-from kdstore.storage.reader import open_store
+from kdstore.storage.reader import is_index, open_store
 from kdstore.storage.verify import check_checksums, check_structure
 from kdstore.tables.options import is_flat
 
@@ -32,12 +32,16 @@ def build(
     *,
     labels: Any = None,
     columns: Mapping[str, Any] | None = None,
+    key: str | None = None,
     metric: str | None = None,
-    p: float = 2,
+    p: float | None = None,
     period: float | Sequence[float] | None = None,
     scale: str | None = None,
-    split: str = "spread",
-    leaf_size: int = DEFAULT_LEAF_SIZE,
+    k: int | None = None,
+    weights: str | None = None,
+    ties: str | None = None,
+    split: str | None = None,
+    leaf_size: int | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
     shards: int | None = None,
@@ -49,20 +53,24 @@ def build(
 
     Args:
         data: An array of the shape (n, dimensions), or a table: a path, a data frame, an Arrow or astropy table,
-            an array of records, or a list of them.
+            an array of records, an index, or a list of them. An index's own settings replace the defaults below.
         path: Where to write the index. It is replaced only by a whole index, and only if it holds an index or nothing.
             Without a path the index is in memory.
         labels: The class of each row, for `classify`. `None` and NaN mean that a row has none.
         columns: A mapping from names to arrays, each with a value for every row, to store beside the points.
+        key: The name of a stored column of unique text or whole numbers, for `Index.rows_of` and `update`.
         metric: `"minkowski"`, `"geo"`, `"sky"` or `"cosine"`. The default is what a table's columns call for, and
             otherwise `"minkowski"`.
-        p: The Minkowski p that queries use unless they give their own, from 1 to infinity.
+        p: The Minkowski p that queries use unless they give their own, from 1 to infinity. The default is 2.
         period: The size of a box in which space wraps around: one size, or one for each axis, with 0 or infinity for
             an axis that does not wrap.
         scale: `"standard"` or `"minmax"`, to scale each axis, and every query alike.
-        split: How a node of the tree chooses its axis: by the widest `"spread"`, by the largest `"variance"`, or in a
-            `"cycle"`. It changes no answer.
-        leaf_size: The number of points in a leaf of the tree. It changes no answer.
+        k: The number of neighbours that `Index.classify` and `Index.regress` use by default, in place of 5.
+        weights: Their default weighting, in place of `"uniform"`.
+        ties: The default for who wins a tied vote, in place of `"lowest"`.
+        split: How a node of the tree chooses its axis: by the widest `"spread"`, which is the default, by the largest
+            `"variance"`, or in a `"cycle"`. It changes no answer.
+        leaf_size: The number of points in a leaf of the tree, by default 32. It changes no answer.
         threads: The most threads to use. The default is one for each core that this process may use.
         memory: The memory to build within, as bytes or as text such as `"512MB"`. A larger build works through scratch
             files beside `path`. The default is half of the memory of the machine, container or batch job.
@@ -77,26 +85,38 @@ def build(
         raise UsageError("a scheduler builds a shard set; give the number of shards too, with `shards=`")
     if shards is not None and path is None:
         raise UsageError("a shard set lives in a folder; give a path too")
-    if shards is None and path is not None and os.path.isfile(Path(path, "manifest.json")):  # noqa: PTH113
+    if shards is None and path is not None and _holds_a_set(path):
         raise UsageError(f"{path} holds a shard set; give `shards=` to rebuild it, or choose another output path")
     if isinstance(labels, str):
         raise UsageError(f"labels takes a value for each row; to name a table's column, give `label={labels!r:.60}`")
+    given_key = key if isinstance(columns, Mapping) and key in columns else None
+    if key is not None and given_key is None:
+        table_options["key"] = key
     source = _source(data, metric, labels is not None, is_flat(p, period, scale), table_options)
     if labels is not None or columns is not None:
-        source = WithCells(source, labels, columns)
-    recipe = Recipe.checked(source, p, period, scale, split, leaf_size, threads)
-    index: TreeIndex | ShardSet
-    if shards is None or path is None:
-        index = TreeIndex(build_store(source, recipe, path, memory, progress))
-        extent = index.tree.extent
-    else:
-        from kdstore.shards.build import build_set
-
-        index = build_set(source, recipe, path, shards, scheduler, memory, progress)
-        extent = index.extent
+        source = WithCells(source, labels, columns, given_key)
+    space, model = {"p": p, "period": period, "scale": scale}, {"k": k, "weights": weights, "ties": ties}
+    recipe = Recipe.checked(source, threads, split=split, leaf_size=leaf_size, **space, **model)
+    index = write_index(source, recipe, path, shards, scheduler, memory, progress)
     if recipe.space.plain:
-        _mention_drowning(source.coords, *extent)
+        _mention_drowning(source.coords, *(index.tree.extent if isinstance(index, TreeIndex) else index.extent))
     return index
+
+
+def write_index(
+    source: Source,
+    recipe: Recipe,
+    path: str | os.PathLike[str] | None,
+    shards: int | None,
+    scheduler: Any,
+    memory: Any,
+    progress: Progress | None,
+) -> "TreeIndex | ShardSet":
+    if shards is None or path is None:
+        return TreeIndex(build_store(source, recipe, path, memory, progress))
+    from kdstore.shards.build import build_set
+
+    return build_set(source, recipe, path, shards, scheduler, memory, progress)
 
 
 def open(path: str | os.PathLike[str], scheduler: Any = None) -> "TreeIndex | ShardSet":
@@ -131,20 +151,47 @@ def verify(path: str | os.PathLike[str], progress: Progress | None = None) -> No
             index.verify(progress, structure=True)
 
 
-def _source(data: Any, metric: str | None, labelled: bool, flat: bool, options: dict[str, Any]) -> Source:
+def is_table(data: Any) -> bool:
+    """As opposed to an array of points, or a `Source`."""
     first = data[0] if isinstance(data, list | tuple) and data else data
     has_columns = (
         hasattr(first, "columns") or isinstance(first, Mapping) or getattr(getattr(data, "dtype", None), "names", None)
     )
-    if isinstance(first, str | os.PathLike) or (has_columns and not isinstance(first, Source)):
+    return isinstance(first, str | os.PathLike | Index) or bool(has_columns and not isinstance(first, Source))
+
+
+def with_indexes_opened(data: Any) -> list[Any]:
+    """The inputs of a build, with each index among them ready to be read as a table."""
+    from kdstore.tables.formats.index import IndexInput
+    from kdstore.tables.opening import inputs_of, is_hdf5, is_shared_file, locate
+
+    def opened(item: Any) -> Any:
+        if isinstance(item, Index):
+            return IndexInput(item.snapshot(), "an index")
+        path, part = locate(item)
+        if path and not part and (_holds_a_set(path) or (is_shared_file(item) and is_hdf5(path) and is_index(path))):
+            return IndexInput(open(path), os.fspath(item))
+        return item
+
+    return list(map(opened, inputs_of(data)))
+
+
+def _source(data: Any, metric: str | None, labelled: bool, flat: bool, options: dict[str, Any]) -> Source:
+    if is_table(data):
         from kdstore.tables.source import open_source
 
         if labelled and options.setdefault("label", "none") != "none":
             raise UsageError("give either labels or label, not both")
-        return open_source(data, metric=metric, flat=flat, **options)
+        return open_source(with_indexes_opened(data), metric=metric, flat=flat, **options)
+    if "key" in options:
+        raise UsageError(f"the key {options['key']!r:.60} must be one of the names in `columns`")
     if options:
         raise UsageError(f"{next(iter(options))!r} is not an option for an array of points")
     return data if isinstance(data, Source) else ArraySource(data, metric)
+
+
+def _holds_a_set(path: str | os.PathLike[str]) -> bool:
+    return os.path.isfile(Path(path, "manifest.json"))  # noqa: PTH113
 
 
 def _mention_drowning(names: Sequence[str], low: Any, high: Any) -> None:

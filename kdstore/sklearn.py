@@ -2,12 +2,13 @@
 
 import math
 import os
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
-from kdstore.base.limits import DEFAULT_LEAF_SIZE, TIES, WEIGHTS
+from kdstore.base.limits import DEFAULT_LEAF_SIZE, MAX_STORED_K, TIES, WEIGHTS
 from kdstore.base.machine import usable_cores
 from kdstore.base.text import fold
 from kdstore.building.arrays import ArraySource, WithCells
@@ -19,6 +20,8 @@ from kdstore.interface.results import dense_shares
 from kdstore.search import voting
 from kdstore.search.single import TreeIndex
 from kdstore.spaces.metrics import METRICS, MINKOWSKI
+from kdstore.storage.sink import save
+from kdstore.storage.store import Store
 
 import_extra("sklearn", "sklearn", "kdstore.sklearn")
 
@@ -74,17 +77,18 @@ class _Neighbors(BaseEstimator):
         return found if return_distance else found[1]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted index, for `kdstore serve` and `kdstore.open`. Their callers choose k and the weights.
+        """Write the fitted index, for `kdstore serve` and `kdstore.open`. It answers as the estimator predicts.
 
         Args:
             path: Where to write it.
         """
         check_is_fitted(self, "index_")
-        self.index_.save(path)
+        store = self.index_.store
+        info = replace(store.header.info, **self._model())  # they may have been set since the fit
+        save(Store(replace(store.header, info=info), store.arrays), path)
 
     def _build(self, points: Array, labels: Array | None = None, columns: dict[str, Array] | None = None) -> None:
-        checks.whole_number("n_neighbors", self.n_neighbors)
-        self._weights(), self._algorithm()
+        self._algorithm()
         metric = checks.choice("metric", self.metric, [*METRICS, *_NAMED_P])
         source = ArraySource(points, metric if metric in METRICS else None)
         names = tuple(getattr(self, "feature_names_in_", ()))
@@ -93,9 +97,17 @@ class _Neighbors(BaseEstimator):
             while columns and taken & columns.keys():
                 columns = {f"{name}_": values for name, values in columns.items()}
         p = self.p if metric == MINKOWSKI.name else _NAMED_P.get(metric, 2)
-        recipe = Recipe.checked(source, p, scale=self.scale, leaf_size=self.leaf_size, threads=self._threads())
+        source.classes_as_text = labels is not None and labels.dtype.kind in "OUS"  # scikit-learn puts "10" before "9"
+        recipe = Recipe.checked(
+            source, self._threads(), p=p, scale=self.scale, leaf_size=self.leaf_size, **self._model()
+        )
         self.index_ = TreeIndex(build_store(WithCells(source, labels, columns), recipe))
         self.n_samples_fit_ = len(points)
+
+    def _model(self) -> dict[str, Any]:
+        k = checks.whole_number("n_neighbors", self.n_neighbors)
+        ties = checks.choice("ties", getattr(self, "ties", "lowest"), TIES)
+        return {"k": min(k, MAX_STORED_K), "weights": self._weights(), "ties": ties}
 
     def _weights(self) -> str:
         return "uniform" if self.weights is None else checks.choice("weights", self.weights, WEIGHTS)
@@ -151,9 +163,7 @@ class KNeighborsClassifier(ClassifierMixin, _Neighbors):
         """
         points, labels = validate_data(self, X, y)
         check_classification_targets(labels)
-        checks.choice("ties", self.ties, TIES)
         self._build(points, labels)
-        # Not the index's own codes: scikit-learn sorts the text "10" before "9".
         self.classes_, codes = np.unique(labels, return_inverse=True)
         self._codes: Ints = codes.astype(np.min_scalar_type(len(self.classes_)))
         return self

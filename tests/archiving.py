@@ -12,10 +12,11 @@ from kdstore.storage.layout import FORMAT_VERSION
 
 ARCHIVE = Path(__file__).parent / "archive"
 QUERIES = [[10.5, 20.25], [-3, 71], [45, -60]]
-# What the newest version added. A file without any of it is written in an older version.
+# What the newest version added.
 SPACES = {
-    "hours.h5": {"metric": "sky", "angle_unit": "hours"},
-    "shards": {"metric": "sky", "angle_unit": "hours", "shards": 2},
+    "plain.h5": {"key": "id"},
+    "hours.h5": {"metric": "sky", "angle_unit": "hours", "key": "code", "k": 2, "weights": "distance"},
+    "shards": {"metric": "sky", "angle_unit": "hours", "key": "id", "ties": "nearest", "shards": 2},
 }
 
 
@@ -23,7 +24,11 @@ def answers(index):
     """Distances are rounded, as the last bit of a sine or a power differs between machines."""
     distances, rows = index.query(QUERIES, 4)
     everything = index.take(np.arange(index.row_count), list(index.info.kinds))
-    return {
+    info, later = index.info, {}
+    if info.built_at:
+        later = {name: getattr(info, name) for name in ("angle_unit", "key", "k", "weights", "ties", "built_at")}
+        later |= {"built_from": list(info.built_from), "rows_of": index.rows_of(everything[info.key]).tolist()}
+    return later | {
         "version": index.version,
         "rows": rows.tolist(),
         "distances": [[float(f"{distance:.9g}") for distance in row] for row in distances],
@@ -53,6 +58,7 @@ def main():
             "id": 2**62 + np.arange(count),
             "price": with_gaps(random.random(count).round(2)),
             "flag": with_gaps(random.random(count) < 0.5),
+            "code": [f"ü-{row}" for row in range(count)],
         }
     )
     options = {"coords": ["x", "y"], "leaf_size": 3, "skip_bad_rows": True}

@@ -77,3 +77,15 @@ class Reader:
             {self.meta["label"]: self.cell("classes", int(self.file["labels"][record]))} if self.meta["label"] else {}
         )
         return label | {name: self.cell(f"columns/{n}", record) for n, (name, _) in enumerate(self.meta["columns"])}
+
+    def record_of(self, key):
+        state = 0xCBF29CE484222325
+        for byte in key.encode() if isinstance(key, str) else key.to_bytes(8, "little", signed=True):
+            state = (state ^ byte) * 0x100000001B3 % 2**64
+        wanted, entries = ((state ^ state >> 32) * 0x9E3779B97F4A7C15 % 2**64) >> 32, self.file["keys"][:].tolist()
+        assert entries == sorted(entries)
+        records = (entry % 2**32 for entry in entries if entry >> 32 == wanted)
+        return next((record for record in records if self.cells(record)[self.meta["key"]] == key), None)
+
+    def origin(self):
+        return json.loads(self.file["origin"][32:].tobytes()) if self.file.attrs["format_version"] >= 2 else {}

@@ -24,6 +24,8 @@ ENTRIES = [
     ("kdstore.build", None, []),
     ("kdstore.open", None, []),
     ("kdstore.verify", None, []),
+    ("kdstore.update", None, []),
+    ("Update", "kdstore.updating.update.Update", []),
     ("kdstore.between", None, []),
     ("kdstore.other_than", None, []),
     ("kdstore.any_of", None, []),
@@ -33,7 +35,7 @@ ENTRIES = [
         None,
         [
             *["query", "neighbors", "classify", "regress", "radius", "iter_radius", "count", "box", "iter_box"],
-            *["take", "snapshot", "close", "row_count", "dimensions", "version", "classes"],
+            *["take", "rows_of", "snapshot", "close", "row_count", "dimensions", "version", "classes"],
         ],
     ),
     ("Index.save", "kdstore.search.single.TreeIndex.save", []),

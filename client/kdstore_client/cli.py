@@ -18,6 +18,7 @@ from kdstore_client.terminal import notices_shown, say
 # Each command's module in `commands`. Those import the engine inside their functions, which keeps --help quick.
 COMMANDS = {
     "build": "build",
+    "update": "update",
     "serve": "serve",
     "query": "nearest",
     "classify": "predict",
@@ -25,6 +26,8 @@ COMMANDS = {
     "radius": "within",
     "count": "within",
     "box": "within",
+    "get": "records",
+    "export": "records",
     "evaluate": "evaluate",
     "tune": "tune",
     "plot": "plot",

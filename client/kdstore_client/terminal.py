@@ -12,6 +12,8 @@ from kdstore.base.progress import Progress
 from kdstore.base.text import printable
 from kdstore_client.advice import with_flags
 
+MOST_LISTED_KEYS = 100
+
 
 def say(*lines: str) -> None:
     over_progress_bar = "\r\x1b[K" if sys.stderr.isatty() else ""

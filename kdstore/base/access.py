@@ -8,16 +8,16 @@ from pathlib import Path
 _ACCESS_LIST = "system.posix_acl_access"
 
 
-def inherit_access(new: Path, old: Path) -> None:
+def inherit_access(new: Path, old: Path, writable: bool = False) -> None:
     """Give `new` the mode of `old`, if that exists, and its owner and group as far as this user may.
 
-    A folder is opened to those who may read `old`.
+    A folder is opened to those who may read `old`. A `writable` file, such as a lock, can be written by its owner.
     """
     try:
         was = old.stat()
     except FileNotFoundError:
         return
-    mode = stat.S_IMODE(was.st_mode) & 0o777
+    mode = stat.S_IMODE(was.st_mode) & 0o777 | (stat.S_IWUSR if writable else 0)
     if new.is_dir():
         mode |= 0o700 | (mode & 0o044) >> 2
     for owner, group in ((-1, was.st_gid), (was.st_uid, -1)):

@@ -3,10 +3,11 @@
 import errno
 import fcntl
 import hashlib
+import logging
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO, NamedTuple
 
@@ -36,13 +37,13 @@ def storage_errors(action: str) -> Iterator[None]:
 
 
 @contextmanager
-def publish(path: str | os.PathLike[str]) -> Iterator[Draft]:
+def publish(path: str | os.PathLike[str], last_check: Callable[[], None] = lambda: None) -> Iterator[Draft]:
     """Yield an empty draft beside `path`; on success, sync it and rename it over `path`.
 
     A draft is locked while its writer lives, so the next writer can tell and remove those of killed ones.
     """
     target = Path(path).resolve()  # through a link, replace the file and keep the link
-    prefix = f".kdstore-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}-"
+    prefix = _prefix(target)
     with storage_errors(f"write {path}"):
         if target.exists() and not target.is_file():
             raise StorageError(f"cannot write {path}: it is not a regular file")
@@ -54,12 +55,57 @@ def publish(path: str | os.PathLike[str]) -> Iterator[Draft]:
                 draft.file.flush()
                 inherit_access(draft.path, target)
                 os.fsync(draft.file.fileno())
+                last_check()
                 draft.path.replace(target)
                 with suppress(OSError):  # a map of the draft would keep its lock
                     fcntl.flock(draft.file, fcntl.LOCK_UN)
             sync_folder(target.parent)
         finally:
             draft.path.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusive(target: Path) -> Iterator[None]:
+    """Wait for any other process that is here with the same file. The lock is beside it, as the file gets replaced."""
+    path = target.with_name(f"{_prefix(target)}update.lock")
+    with storage_errors(f"lock {target}"):
+        while (lock := _take_turn(path, target)) is None:
+            pass
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _take_turn(path: Path, target: Path) -> BinaryIO | None:
+    """None if the lock's holder has removed it meanwhile."""
+    with ExitStack() as failure:
+        try:
+            lock, is_own = failure.enter_context(path.open("x+b")), True
+            inherit_access(path, target, writable=True)
+        except FileExistsError:
+            try:
+                lock, is_own = failure.enter_context(path.open("r+b")), False
+            except FileNotFoundError:
+                return None
+        try:
+            is_locked = try_lock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            logging.getLogger("kdstore").warning("waiting for another update of %s", target)
+            is_locked = try_lock(lock, fcntl.LOCK_EX)
+        if not is_locked and not is_own:  # without locks, the file itself is one
+            raise StorageError(f"another update of {target} is running; if none is, remove {path}")
+        with suppress(FileNotFoundError):
+            if os.path.samestat(path.stat(), os.fstat(lock.fileno())):
+                failure.pop_all()
+                return lock
+    return None
+
+
+def _prefix(target: Path) -> str:
+    return f".kdstore-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]}-"
 
 
 def sync_folder(folder: Path) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kdstore.base.arrow import from_numpy, null_where
+from kdstore.base.arrow import from_numpy, null_where, to_floats
 from kdstore.errors import DataError
 
 _BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
@@ -100,3 +100,13 @@ def cells_to_arrow(name: str, values: Any) -> Any:
 def nan_as_null(cells: Any) -> Any:
     """To NumPy and pandas, NaN is an empty cell."""
     return null_where(pc.is_nan(cells), cells) if pa.types.is_floating(cells.type) else cells
+
+
+def whole_if_float(cells: Any) -> Any:
+    """Keys that are whole numbers, which pandas and GIS files may keep as floats."""
+    if not pa.types.is_floating(cells.type) or (np.abs(to_floats(cells)) > 2**53).any():
+        return cells
+    try:
+        return nan_as_null(cells).cast(pa.int64())
+    except pa.ArrowInvalid:
+        return cells

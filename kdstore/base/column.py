@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Ints, offsets_of
+from kdstore.base.arrays import BYTE, INT64, Array, Ints
 
 Kind = Literal["int", "float", "bool", "text"]
 DTYPES: dict[Kind, str] = {"int": "<i8", "float": "<f8", "bool": "|u1", "text": "|u1"}
@@ -72,8 +72,11 @@ class Column:
 
     @classmethod
     def of_texts(cls, texts: Iterable[str]) -> "Column":
-        cells = [text.encode(errors="replace") for text in texts]
-        return cls("text", np.frombuffer(b"".join(cells), np.uint8), offsets_of(np.fromiter(map(len, cells), int)))
+        cells, ends, size = [], [0], 0
+        for text in texts:
+            cells.append(cell := text.encode("utf-8", "replace"))
+            ends.append(size := size + len(cell))
+        return cls("text", np.frombuffer(b"".join(cells), BYTE), np.array(ends, INT64))
 
     @classmethod
     def from_arrow(cls, array: Any) -> "Column":

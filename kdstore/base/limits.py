@@ -4,6 +4,7 @@ MAX_DIMENSIONS = 4096
 MAX_FILE_POINTS = 2**32 - 1  # per file; a shard set has no such limit
 MAX_SHARDS = 1024
 MAX_LEAF_SIZE = 2**20
+MAX_STORED_K = 2**20  # as many as a server finds
 MAX_FILTER_DEPTH = 16
 MAX_RESULTS = 2**28  # neighbours in one in-memory result: 4 GiB of distances and rows
 

@@ -20,6 +20,8 @@ CELL_BYTES = 2**23
 
 
 class ArraySource(Source):
+    built_from = ("an array",)
+
     def __init__(self, points: Any, metric: str | None) -> None:
         self.metric = metric or MINKOWSKI.name
         self._points = checks.numbers(in_degrees(points, self.metric), "points")
@@ -39,7 +41,8 @@ class ArraySource(Source):
 class WithCells(Source):
     """A source, and a label or columns that have a value for each of its rows."""
 
-    def __init__(self, source: Source, labels: Any, columns: Mapping[str, Any] | None) -> None:
+    def __init__(self, source: Source, labels: Any, columns: Mapping[str, Any] | None, key: str | None = None) -> None:
+        """`key` is one of those columns."""
         self.describe_like(source)
         if columns is not None and not (hasattr(columns, "keys") and all(isinstance(name, str) for name in columns)):
             raise UsageError("columns takes a mapping from names to arrays, such as {'name': names}")
@@ -53,9 +56,11 @@ class WithCells(Source):
             while self.label in taken:
                 self.label += "_"
             self._given[self.label] = labels
-        from kdstore.base.cells import cells_to_arrow  # an array without cells needs no Arrow
+        from kdstore.base.cells import cells_to_arrow, whole_if_float  # an array without cells needs no Arrow
 
         self._given = {name: cells_to_arrow(name, values) for name, values in self._given.items()}
+        if key is not None:
+            self.key, self._given[key] = key, whole_if_float(self._given[key])
 
     def batches(self) -> Iterator[Batch]:
         from kdstore.base.sizes import row_spans

@@ -32,10 +32,10 @@ class _Part(NamedTuple):
 
 
 def rank_labels(
-    batches: Iterable[Any], spool: Spool, memory: int, add_classes: Callable[[Any], object]
+    batches: Iterable[Any], spool: Spool, memory: int, add_classes: Callable[[Any], object], as_text: bool = False
 ) -> Iterator[Ints]:
     """Pass the classes to `add_classes` in ascending pieces, then return each batch's codes; -1 for null."""
-    tickets, parts, numeric = [], [], True
+    tickets, parts, numeric = [], [], not as_text
     for cells in batches:
         if pa.types.is_floating(cells.type):  # Arrow would tell 0.0 from -0.0, which adding 0 turns into it
             column = Column.from_arrow(cells)

@@ -1,18 +1,22 @@
 """The steps of a build: read, lay out, write the records, write the tree, seal."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
 from kdstore.base.arrays import Array, spans
+from kdstore.base.atomic import Draft, storage_errors
 from kdstore.base.limits import MAX_FILE_POINTS
 from kdstore.base.progress import Meter, Progress
 from kdstore.building.budget import Budget, memory_bytes
+from kdstore.building.keys import check_key_cells, refuse_repeated_keys
 from kdstore.building.recipe import Recipe
 from kdstore.building.records import Records
 from kdstore.building.slots import SlotStore, slot_bytes
@@ -44,14 +48,33 @@ def build_store(
                 raise UsageError("memory limits a build to a file; give a path too")
             sink = _Build(source, recipe, Budget(), files, progress).run(MemorySink)
             assert isinstance(sink, MemorySink)
-            return Store(sink.seal(recipe.threads), sink.arrays)
-        size = memory_bytes(memory)
-        draft = files.enter_context(index_draft(path))
-        build = _Build(source, recipe, Budget(size, draft.path.parent), files, progress)
+            store = Store(sink.seal(recipe.threads), sink.arrays)
+        else:
+            size = memory_bytes(memory)
+            store = _build_in(
+                files.enter_context(index_draft(path, source.confirm)), path, source, recipe, size, progress
+            )
+        if not recipe.part:
+            refuse_repeated_keys(source, [store])
+        return store
+
+
+def build_nameless(source: Source, recipe: Recipe, folder: Path, memory: Any) -> Store:
+    """In a file that lasts only as long as its map."""
+    budget, name = Budget(memory_bytes(memory), folder), folder / "a scratch file"
+    with storage_errors(f"write in {folder}"), budget.scratch_file() as file:
+        return _build_in(Draft(name, cast(BinaryIO, file)), name, source, recipe, budget.total, None)
+
+
+def _build_in(
+    draft: Draft, path: str | os.PathLike[str], source: Source, recipe: Recipe, memory: int, progress: Progress | None
+) -> Store:
+    with ExitStack() as files:
+        build = _Build(source, recipe, Budget(memory, draft.path.parent), files, progress)
         sink = build.run(partial(FileSink, draft=draft))
-        Meter(progress, "syncing", None)
-        sink.seal(recipe.threads)
-        return read_store(draft.file, path)  # a racing build may replace the path at once
+    Meter(progress, "syncing", None)
+    sink.seal(recipe.threads)
+    return read_store(draft.file, path)  # a racing build may replace the path at once
 
 
 def check_points(source: Source, points: Array, row_of: Callable[[int], int]) -> None:
@@ -110,19 +133,21 @@ class _Build:
                 continue
             if not points.append(batch.points, self.recipe.threads) or not space.metric.flat:
                 check_points(self.source, batch.points, partial(self.records.row_in, batch))
+            if self.source.key is not None:
+                check_key_cells(self.source, batch.cells[self.source.key], partial(self.records.row_in, batch))
             if statistics:
                 statistics.add(batch.points)
             magnitude.see(batch.points)
             self.records.add(batch)
             meter.advance(len(batch.points))
         check_filled(points.count)
-        if not self.recipe.shard:  # the whole set has been checked
+        if not self.recipe.part:  # the whole set has been checked
             magnitude.refuse_if_tiny()
         if statistics:
             self.space = statistics.fit(space, self.source.dtype)
 
     def _header(self, count: int) -> Header:
-        source, recipe, cells = self.source, self.recipe, self.records.settle(self.budget.cells)
+        source, recipe, cells = self.source, self.recipe, self.records.settle(count, self.budget.cells)
         info = IndexInfo(
             version="",
             points=count,
@@ -139,9 +164,17 @@ class _Build:
             layout=source.layout,
             named=source.named,
             angle_unit=source.angle_unit,
+            key=source.key,
+            k=recipe.k,
+            weights=recipe.weights,
+            ties=recipe.ties,
+            classes_as_text=source.classes_as_text,
+            built_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            built_from=source.built_from,
+            updated_from=source.updated_from,
         )
         if source.label is not None:
-            if not recipe.shard:
+            if not recipe.part:
                 check_filled(cells[CLASSES].length, source.label)
             info = replace(info, label=source.label, label_kind=cells[CLASSES].kind, class_count=cells[CLASSES].length)
         return Header(info, self.space, cells)

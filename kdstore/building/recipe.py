@@ -6,12 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.base.limits import DEFAULT_LEAF_SIZE, MAX_DIMENSIONS, MAX_LEAF_SIZE, SCALES, SPLITS
+from kdstore.base.limits import (
+    DEFAULT_LEAF_SIZE,
+    DEFAULT_VOTERS,
+    MAX_DIMENSIONS,
+    MAX_LEAF_SIZE,
+    MAX_STORED_K,
+    SCALES,
+    SPLITS,
+    TIES,
+    WEIGHTS,
+)
 from kdstore.errors import DataError, UsageError
 from kdstore.interface import checks
 from kdstore.interface.source import Source
 from kdstore.spaces.metrics import METRICS, MINKOWSKI
 from kdstore.spaces.space import Space, space_for
+
+_DEFAULTS: dict[str, Any] = {"p": 2, "period": None, "scale": None, "split": "spread", "leaf_size": DEFAULT_LEAF_SIZE}
+_DEFAULTS |= {"k": DEFAULT_VOTERS, "weights": "uniform", "ties": "lowest"}
 
 
 @dataclass(frozen=True)
@@ -21,27 +34,31 @@ class Recipe:
     split: str
     leaf_size: int
     threads: int | None
-    shard: bool = False  # whether this is one of a set, whose labels may all lie in the others
+    k: int
+    weights: str
+    ties: str
+    part: bool = False  # whether the rows are only some of an index's, so that its labels may all lie in the others
 
     @classmethod
-    def checked(
-        cls,
-        source: Source,
-        p: Any = 2,
-        period: Any = None,
-        scale: Any = None,
-        split: Any = "spread",
-        leaf_size: Any = DEFAULT_LEAF_SIZE,
-        threads: Any = None,
-    ) -> "Recipe":
+    def checked(cls, source: Source, threads: Any = None, **settings: Any) -> "Recipe":
+        """A setting that is None or left out is the source's, if that has one."""
         if not 1 <= len(source.coords) <= MAX_DIMENSIONS:
             raise DataError(f"points take 1 to {MAX_DIMENSIONS:,} dimensions, not {len(source.coords):,}")
+        given = {name: value for name, value in settings.items() if value is not None}
+        if given.keys() & {"period", "scale"}:
+            given = {"period": None, "scale": None} | given
+        chosen = _DEFAULTS | dict(source.settings) | given
+        if (k := checks.whole_number("k", chosen["k"])) > MAX_STORED_K:
+            raise UsageError(f"an index stores a k of up to {MAX_STORED_K:,}, not {k:,}")
         return cls(
-            _checked_space(source.metric, len(source.coords), period, scale),
-            checks.minkowski_p(p, source.metric),
-            checks.choice("split", split, SPLITS),
-            min(checks.whole_number("leaf_size", leaf_size), MAX_LEAF_SIZE),
+            _checked_space(source.metric, len(source.coords), chosen["period"], chosen["scale"]),
+            checks.minkowski_p(chosen["p"], source.metric),
+            checks.choice("split", chosen["split"], SPLITS),
+            min(checks.whole_number("leaf_size", chosen["leaf_size"]), MAX_LEAF_SIZE),
             None if threads is None else checks.whole_number("threads", threads),
+            k,
+            checks.choice("weights", chosen["weights"], WEIGHTS),
+            checks.choice("ties", chosen["ties"], TIES),
         )
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.base.arrays import Ints, spans
+from kdstore.base.arrays import Array, Ints, spans
 from kdstore.base.column import Column
+from kdstore.building.keys import KeyEntries
 from kdstore.building.spool import Spool
 from kdstore.interface.source import Batch, Source
 from kdstore.storage.layout import CLASSES, Cells, column_group
@@ -21,11 +22,12 @@ class StagedColumn:
     def __init__(self, spool: Spool) -> None:
         self._spool, self._tickets, self.cells = spool, list[int](), Cells("text", 0)
 
-    def add(self, array: Any) -> None:
+    def add(self, array: Any) -> Column:
         piece, cells = Column.from_arrow(array), self.cells
         text_bytes = cells.text_bytes + (len(piece.values) if piece.kind == "text" else 0)
         self.cells = Cells(piece.kind, cells.length + len(piece), text_bytes, cells.nullable or piece.valid is not None)
         self._tickets.append(self._spool.put(piece, piece.values.nbytes + 9 * len(piece)))
+        return piece
 
     def write(self, sink: Sink, group: str) -> None:
         cell = value = 0
@@ -47,6 +49,7 @@ class Records:
         self._raw: dict[str, list[int]] = {name: [] for name in (*source.columns, source.label) if name is not None}
         self._staged: dict[str, StagedColumn] = {}
         self._codes: Iterable[Ints] = ()
+        self._entries: Iterable[Array] = ()
 
     def row_in(self, batch: Batch, place: int) -> int:
         """The row number of a point in the batch that is about to be added."""
@@ -63,23 +66,29 @@ class Records:
         for name, tickets in self._raw.items():
             tickets.append(self._spool.put_arrow(batch.cells[name]))
 
-    def settle(self, memory: int) -> dict[str, Cells]:
+    def settle(self, count: int, memory: int) -> dict[str, Cells]:
         """After the last batch: give each column its type, sort the classes, and say how all is laid out."""
         for number, name in enumerate(self._source.columns):
             column = self._staged[column_group(number)] = StagedColumn(self._spool)
+            entries = KeyEntries(self._spool, count, memory) if name == self._source.key else None
             for cells in self._settled(name):
-                column.add(cells)
+                piece = column.add(cells)
+                if entries:
+                    entries.add(piece)
+            if entries:
+                self._entries = entries.ascending()
         if self._source.label is not None:
             from kdstore.building.classes import rank_labels  # only labels need pyarrow.compute
 
             classes = self._staged[CLASSES] = StagedColumn(self._spool)
-            self._codes = rank_labels(self._settled(self._source.label), self._spool, memory, classes.add)
+            labels, as_text = self._settled(self._source.label), self._source.classes_as_text
+            self._codes = rank_labels(labels, self._spool, memory, classes.add, as_text)
         return {group: column.cells for group, column in self._staged.items()}
 
     def write(self, sink: Sink) -> None:
         for group, column in self._staged.items():
             column.write(sink, group)
-        for name, pieces in (("labels", self._codes), ("source_rows", self._row_numbers())):
+        for name, pieces in (("labels", self._codes), ("keys", self._entries), ("source_rows", self._row_numbers())):
             start = 0
             for piece in pieces if name in sink.header.specs else ():
                 sink.write(name, start, piece)

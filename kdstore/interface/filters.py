@@ -152,6 +152,18 @@ def each_condition(where: Conditions) -> list[Condition]:
     return found
 
 
+def listed_values(where: Conditions, column: str) -> list[Value] | None:
+    """Values of which a point must have one in a column, if the filter lists such."""
+    for part in where:
+        if isinstance(part, Either):
+            each = [listed_values(alternative, column) for alternative in part.alternatives]
+            if None not in each:
+                return [value for values in each for value in values or ()]
+        elif part.column == column and type(part.allowed) is tuple and not part.negated:
+            return list(part.allowed)
+    return None
+
+
 def _is_pair(part: Any) -> TypeGuard[tuple[str, Any]]:
     return isinstance(part, tuple | list) and len(part) == 2 and isinstance(part[0], str | int)
 

@@ -1,7 +1,9 @@
 """The query interface that local, sharded and remote indexes share. It checks arguments; subclasses answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +12,16 @@ from numpy.typing import ArrayLike
 from kdstore.base.allowance import in_pieces
 from kdstore.base.arrays import Array, Floats, Ints, offsets_of
 from kdstore.base.column import Column
-from kdstore.base.limits import DEFAULT_VOTERS, PIECE_HITS
+from kdstore.base.limits import PIECE_HITS
 from kdstore.interface import checks
 from kdstore.interface.checks import Radii
 from kdstore.interface.filters import Where
 from kdstore.interface.info import IndexInfo
+from kdstore.interface.keys import key_column
 from kdstore.interface.results import Hits, Piece, Vote
 from kdstore.interface.search import Search, checked_search
+
+PointReader = Callable[[Ints], tuple[Array, Array | None]]  # from rows to their points, and which of them have one
 
 _CLASSES_AT_ONCE = 2**16
 _UNCOUNTED_HITS = 2**21  # a radius result that grows past this is counted, in case it is over the limit
@@ -123,16 +128,19 @@ class Index(ABC):
     def classify(
         self,
         queries: ArrayLike,
-        k: int = DEFAULT_VOTERS,
+        k: int | None = None,
         *,
-        weights: str = "uniform",
-        ties: str = "lowest",
+        weights: str | None = None,
+        ties: str | None = None,
         p: float | None = None,
         max_distance: float | None = None,
         where: Where = None,
         threads: int | None = None,
     ) -> Vote:
         """Label each query by the vote of its k nearest neighbours.
+
+        `k`, `weights` and `ties` default to those of the index, which are 5, `"uniform"` and `"lowest"` unless others
+        were stored.
 
         Args:
             weights: With `"uniform"` each neighbour has one vote. With `"distance"` it has 1 / distance, and exact
@@ -144,6 +152,7 @@ class Index(ABC):
             A `Vote`, whose `labels` are the winners.
         """
         checks.has_labels(self.info)
+        k = self.info.k if k is None else k
         search = checked_search(
             self.info, k=k, weights=weights, ties=ties, p=p, max_distance=max_distance, where=where, threads=threads
         )
@@ -153,9 +162,9 @@ class Index(ABC):
         self,
         queries: ArrayLike,
         column: str,
-        k: int = DEFAULT_VOTERS,
+        k: int | None = None,
         *,
-        weights: str = "uniform",
+        weights: str | None = None,
         p: float | None = None,
         max_distance: float | None = None,
         where: Where = None,
@@ -165,7 +174,7 @@ class Index(ABC):
 
         Args:
             column: The name of a numeric column.
-            weights: `"uniform"` or `"distance"`, as for `classify`.
+            weights: `"uniform"` or `"distance"`, as for `classify`. It and `k` default to those of the index.
 
         Returns:
             The m means, with NaN where no neighbour has a value.
@@ -173,7 +182,7 @@ class Index(ABC):
         search = checked_search(
             self.info,
             column=str(column),
-            k=k,
+            k=self.info.k if k is None else k,
             weights=weights,
             p=p,
             max_distance=max_distance,
@@ -294,6 +303,17 @@ class Index(ABC):
             taken[name] = column.to_numpy() if len(shape) == 1 else column.to_numpy().reshape(shape)
         return taken
 
+    def rows_of(self, keys: Any) -> Ints:
+        """Find rows by their keys, in an index that was built with `key`.
+
+        Args:
+            keys: One key or a list of them. A whole number and its digits as text are the same key.
+
+        Returns:
+            A flat array with each key's row, or `row_count` for an unknown key.
+        """
+        return self.answer_rows_of(key_column(keys, self.info))
+
     def fetch(self, rows: ArrayLike, columns: Sequence[str] | str | None = None) -> dict[str, Column]:
         """`take` as flat columns, which makes no Python object per cell."""
         info = self.info
@@ -310,6 +330,16 @@ class Index(ABC):
         """So many of `classes`, in pieces of a bounded size."""
         pieces = in_pieces(count, _CLASSES_AT_ONCE, lambda start, stop: self.fetch_classes(np.arange(start, stop)))
         return (classes for _, classes in pieces if len(classes))
+
+    @contextmanager
+    def reading_in_order(self, scratch: Path | None) -> Iterator[PointReader]:
+        """For `scan`: a function that is called with each run of rows in turn, and gives their coordinates."""
+
+        def points_of(rows: Ints) -> tuple[Array, Array | None]:
+            columns = list(self.answer_take(rows, self.info.coords).values())
+            return np.column_stack([column.values for column in columns]), columns[0].valid
+
+        yield points_of
 
     def may_hold_commas(self, column: str, brief: bool) -> bool:
         """False if no cell of a text column has one, so that "A,B" in a filter must be a list."""
@@ -378,3 +408,6 @@ class Index(ABC):
 
     @abstractmethod
     def answer_take(self, rows: Ints, names: Sequence[str]) -> dict[str, Column]: ...
+
+    @abstractmethod
+    def answer_rows_of(self, keys: Column) -> Ints: ...

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kdstore.base.column import Kind
+from kdstore.base.limits import DEFAULT_VOTERS
 from kdstore.base.text import fold
 from kdstore.errors import UsageError
 
@@ -32,6 +33,15 @@ class IndexInfo:
         named: Whether those names came from a header.
         shards: The number of shards, or 0 for a single file.
         angle_unit: `"hours"` or `"radians"` if the table that was built gave its angles so. The index holds degrees.
+        key: The name of the stored column whose values identify the rows, or `None`.
+        k: The number of neighbours that `classify` and `regress` use unless they are given their own.
+        weights: Their default weighting.
+        ties: The default for who wins a tied vote.
+        classes_as_text: Whether labels sort as text even if all are numbers, as they do in scikit-learn.
+        built_at: When the file was written, in UTC and ISO 8601, or `None` if it does not say. It is no part of the
+            version, and nor are the next two.
+        built_from: The names of the files that were built, without their folders.
+        updated_from: Those of the changes in the latest update.
     """
 
     version: str
@@ -53,6 +63,14 @@ class IndexInfo:
     named: bool = False
     shards: int = 0
     angle_unit: str | None = None
+    key: str | None = None
+    k: int = DEFAULT_VOTERS
+    weights: str = "uniform"
+    ties: str = "lowest"
+    classes_as_text: bool = False
+    built_at: str | None = field(default=None, compare=False)
+    built_from: tuple[str, ...] = field(default=(), compare=False)
+    updated_from: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def dimensions(self) -> int:
@@ -70,6 +88,11 @@ class IndexInfo:
     def stored_names(self) -> tuple[str, ...]:
         """The label and the stored columns."""
         return tuple(self.kinds)[self.dimensions :]
+
+    @property
+    def table_names(self) -> tuple[str, ...]:
+        """All that the index holds, in the order of the table that was built."""
+        return tuple(name for name in dict.fromkeys((*self.layout, *self.kinds)) if name in self.kinds)
 
     def resolve(self, column: str | int) -> str:
         """The stored name of a column given by name, by its number from 1, as "last" or as "label"."""

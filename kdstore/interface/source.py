@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kdstore.base.arrays import Array, Ints
+from kdstore.interface.info import IndexInfo
 from kdstore.spaces.metrics import MINKOWSKI
 
 
@@ -29,6 +30,11 @@ class Source(ABC):
     layout: tuple[str, ...] = ()  # every column of the table, in its order
     named: bool = False  # whether the names came from a header
     angle_unit: str | None = None  # "hours" or "radians", where the angles were converted from one of those
+    key: str | None = None  # one of `columns`
+    classes_as_text: bool = False
+    built_from: tuple[str, ...] = ()  # names without folders, as every caller of a server sees them
+    updated_from: tuple[str, ...] = ()
+    settings: tuple[tuple[str, Any], ...] = ()  # the build's defaults, where the rows come from an index
     expected_rows: int | None = None  # an estimate, for progress and the check on disk space
     row_count: int = 0  # data rows, skipped ones counted; final once `batches` is exhausted
 
@@ -36,6 +42,12 @@ class Source(ABC):
         """Take on all of the above from another source."""
         for name in Source.__annotations__:
             setattr(self, name, getattr(other, name))
+
+    def describe_index(self, info: IndexInfo) -> None:
+        """Take on what a build needs to give the same index again."""
+        for name in ("coords", "dtype", "metric", "label", "layout", "named", "angle_unit", "key", "classes_as_text"):
+            setattr(self, name, getattr(info, name))
+        self.columns, self.built_from, self.settings = tuple(info.columns), info.built_from, settings_of(info)
 
     @abstractmethod
     def batches(self) -> Iterator[Batch]:
@@ -49,8 +61,14 @@ class Source(ABC):
         return cells
 
     def place(self, row: int) -> str | None:
-        """Where a row of the current batch stands, such as "a.csv, line 7", for an error message."""
+        """Where a row that has been read stands, such as "a.csv, line 7", for an error message."""
         return None
+
+    def place_or_row(self, row: int) -> str:
+        return self.place(row) or f"row {row}"
+
+    def confirm(self) -> None:  # noqa: B027
+        """Called just before the index is published, which an error prevents."""
 
     def split(self) -> "Sequence[Source]":
         """Consecutive pieces that other processes can read instead, or none if only this process can read the rows.
@@ -62,3 +80,8 @@ class Source(ABC):
     def merge(self, pieces: "Sequence[Source]") -> None:
         """Take over what the pieces found when they were read, as if this source had read all the rows itself."""
         raise NotImplementedError("only a source that splits can merge")
+
+
+def settings_of(info: IndexInfo, with_space: bool = True) -> tuple[tuple[str, Any], ...]:
+    names = ("split", "leaf_size", "k", "weights", "ties", *(("p", "period", "scale") if with_space else ()))
+    return tuple((name, getattr(info, name)) for name in names)

@@ -7,6 +7,7 @@ import numpy as np
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.interrupts import NEVER
 from kdstore.base.limits import LARGEST_COORDINATE
+from kdstore.base.shape import BLOCK, BLOCK_BITS
 from kdstore.base.units import Unit
 from kdstore.kernels.best import BEST, Best, reset_best, start_batch, write_best
 from kdstore.kernels.filters import passing_lanes
@@ -17,7 +18,17 @@ from kdstore.kernels.order import visit_home, visit_query
 from kdstore.kernels.pool import LISTS, NO_PAGE, Pool, pool_room
 from kdstore.kernels.tally import Tally
 from kdstore.kernels.traverse import ENDLESS, FROM_ROOT, HEIGHTS, WAITING, traverse
-from kdstore.kernels.tree import Tree, block_range, node_positions, parent_of, place_in_parent, tree_at, usable_lanes
+from kdstore.kernels.tree import (
+    Tree,
+    block_range,
+    node_index,
+    node_positions,
+    parent_of,
+    place_in_parent,
+    position_of,
+    tree_at,
+    usable_lanes,
+)
 from kdstore.kernels.units import UNBOUNDED
 from kdstore.kernels.vector import prefetch
 
@@ -227,3 +238,22 @@ def mark_live(handle: Array, program: Ints, live: Array) -> None:
         for block in range(first, end):
             lanes |= usable_lanes(tree, block, start, stop)
         live[at(parent_of(leaf))] |= (lanes != 0) << place_in_parent(leaf)
+
+
+@kernel
+def mark_records(
+    handle: Array, program: Ints, locator: Array, shift: int, candidates: Ints, passing: Array, live: Array
+) -> bool:
+    """Fill both bitmaps, which start as 0, where only some records can pass. False if the locator is wrong."""
+    tree = tree_at(handle, program)
+    for record in candidates:
+        position = position_of(tree.records, locator, shift, record) if 0 <= record < tree.size else -1
+        if position < 0:
+            return False
+        block, node = position >> BLOCK_BITS, position // tree.leaf_size
+        lane = passing_lanes(tree.filter, tree.records, block, 1 << (position & (BLOCK - 1)))
+        passing[at(block)] |= lane
+        for height in range(1, tree.height + 1 if lane else 1):
+            live[at(node_index(tree, height, parent_of(node)))] |= 1 << place_in_parent(node)
+            node = parent_of(node)
+    return True

@@ -4,9 +4,9 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Ints
 from kdstore.base.shape import BLOCK, FAN
-from kdstore.kernels.jit import at, kernel, signed
+from kdstore.kernels.jit import at, kernel
 from kdstore.kernels.partition import QUAD, Slots, record_at
-from kdstore.kernels.tree import NO_RECORD
+from kdstore.kernels.tree import NO_RECORD, position_of
 from kdstore.kernels.vector import greater, lesser, load, store
 
 
@@ -55,11 +55,8 @@ def gather_points(points: Array, records: Array, locator: Array, shift: int, wan
     """Copy out the wanted records' coordinates. Returns False if one is not where its locator says."""
     for index in range(len(wanted)):
         record = wanted[at(index)] if 0 <= wanted[at(index)] < len(records) else 0  # any point, for a missing one
-        position = signed(locator[record]) << shift
-        stop = min(position + (1 << shift), len(records))
-        while position < stop and records[at(position)] != record:
-            position += 1
-        if position >= stop:
+        position = position_of(records, locator, shift, record)
+        if position < 0:
             return False
         for axis in range(points.shape[1]):
             found[at(index), at(axis)] = points[at(position // BLOCK), at(axis), at(position % BLOCK)]

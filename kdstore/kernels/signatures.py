@@ -11,6 +11,7 @@ import numpy as np
 from kdstore.base.arrays import Array
 from kdstore.base.units import MEASURE
 from kdstore.kernels import audit, batch, cells, columns, mapping, moments, order, pack, partition, routing, units, vote
+from kdstore.kernels.lookup import KEY_TABLE, fill_entries, find_rows
 from kdstore.kernels.norms import Euclidean, Minkowski
 from kdstore.kernels.records import write_records
 from kdstore.kernels.sweep import MEMBER, Sweep, sweep_nearest
@@ -59,6 +60,7 @@ def _searching(handle: Array) -> Iterator[Call]:
     )
     yield sweep_nearest, handle, _INTS, sweep, MEASURE, _FLOAT_TABLE, _INT_TABLE, 0
     yield batch.mark_passing, handle, _INTS, _SHORTS, 0, 0, 0
+    yield batch.mark_records, handle, _INTS, _SHORTS, 0, _INTS, _SHORTS, _BYTES
     yield batch.mark_live, handle, _INTS, _BYTES
     yield audit.audit_leaves, handle, _INTS, 0, 0
 
@@ -87,6 +89,8 @@ def _on_cells() -> Iterator[Call]:
     yield columns.gather_texts, _COLUMNS, 0, _INTS, _BYTES, _INTS, _FLAGS
     for found in (_INTS, _FLOATS, _BYTES):
         yield columns.gather_numbers, _COLUMNS, 0, _INTS, found, _FLAGS
+    yield fill_entries, _BYTES, _INTS, 0, _array("u8")
+    yield find_rows, _array(KEY_TABLE), _BYTES, _INTS, 0, _INTS
     yield kind_of_times, _COLUMNS, 0, 0
     yield cells.rearrange_text, _BYTES, _INTS, _INTS, _BYTES
     yield write_records, b"", _INT_TABLE, b"", _COLUMNS, _INTS, 0, _INTS, b""

@@ -9,7 +9,7 @@ from kdstore.base.arrays import Array, Ints
 from kdstore.base.shape import BLOCK, BLOCK_BITS, FAN, FAN_BITS
 from kdstore.kernels.columns import COLUMN
 from kdstore.kernels.filters import Filter
-from kdstore.kernels.jit import at, inline, structure
+from kdstore.kernels.jit import at, inline, signed, structure
 from kdstore.kernels.memory import SPAN, array_at
 from kdstore.kernels.vector import first_lanes
 
@@ -85,6 +85,16 @@ def node_positions(tree: Tree, height: int, node: int) -> tuple[int, int]:
     """The (start, stop) of the points under a node; empty for a node past the last."""
     span = tree.leaf_size << (FAN_BITS * height)
     return node * span, min((node + 1) * span, tree.size)
+
+
+@inline
+def position_of(records: Array, locator: Array, shift: int, record: int) -> int:
+    """-1 if it is not where its locator says."""
+    position = signed(locator[record]) << shift
+    stop = min(position + (1 << shift), len(records))
+    while position < stop and records[at(position)] != record:
+        position += 1
+    return position if position < stop else -1
 
 
 @inline

@@ -12,7 +12,6 @@ import numpy as np
 from kdstore.base.allowance import in_pieces
 from kdstore.base.arrays import Floats, Ints
 from kdstore.base.cells import cells_to_arrow
-from kdstore.base.limits import DEFAULT_VOTERS
 from kdstore.base.progress import Meter, Progress
 from kdstore.errors import DataError, LimitError, UsageError
 from kdstore.interface import checks
@@ -133,7 +132,8 @@ def evaluate(
     coder = Labels(index)
     vote_options = {name: value for name, value in options.items() if name in _VOTE_OPTIONS}
     table_options = {name: value for name, value in options.items() if name not in _VOTE_OPTIONS}
-    search = checked_search(index.info, **{"k": DEFAULT_VOTERS, **vote_options})
+    k = vote_options.pop("k", None)
+    search = checked_search(index.info, k=index.info.k if k is None else k, **vote_options)
     meter = Meter(progress, "scoring", index.row_count if test is None else None)
     if table_options and (test is None or labels is not None):
         given = ", ".join("skip_bad_rows" if name == "skipped" else name for name in table_options)

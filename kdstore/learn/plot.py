@@ -33,11 +33,11 @@ def plot(
     *,
     axes: Sequence[str | int] | None = None,
     point: ArrayLike | None = None,
-    k: int = 5,
+    k: int | None = None,
     p: float | None = None,
     regions: bool = False,
-    weights: str = "uniform",
-    ties: str = "lowest",
+    weights: str | None = None,
+    ties: str | None = None,
     depth: int = 7,
     sample: int = 5000,
     threads: int | None = None,
@@ -51,7 +51,7 @@ def plot(
         index: A local index.
         axes: The two coordinates to show, across and then up. The default is the first two, or longitude and latitude.
         point: A query to show, with its k neighbours and the ball that holds them.
-        k: The number of neighbours, for `point` and for `regions`.
+        k: The number of neighbours, for `point` and for `regions`. The default is the index's.
         p: The Minkowski p. The default is the index's.
         regions: Whether to shade the plane by the vote of the k nearest neighbours.
         weights: How much each neighbour counts in that vote, as for `Index.classify`.
@@ -62,6 +62,7 @@ def plot(
     """
     if not isinstance(index, LocalIndex):
         raise UsageError("a picture is made from the index itself; give its path, not a server")
+    k = index.info.k if k is None else k
     for name, value, least in (("k", k, 1), ("depth", depth, 0), ("sample", sample, 1)):
         if checks.whole_number(name, value, least) > MOST[name]:
             raise LimitError(f"a picture takes a {name} of up to {MOST[name]:,}; lower it")

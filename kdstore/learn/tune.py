@@ -73,7 +73,7 @@ def tune(
     *,
     p: float | Iterable[float] | None = None,
     weights: str | Iterable[str] = WEIGHTS,
-    ties: str = "lowest",
+    ties: str | None = None,
     folds: int | None = None,
     holdout: float | None = None,
     seed: int = 0,
@@ -89,7 +89,7 @@ def tune(
         max_k: The largest k to score, up to 1,000.
         p: A Minkowski p, or several. The default is the index's.
         weights: `"uniform"`, `"distance"`, or both.
-        ties: Who wins a tied vote, as for `Index.classify`.
+        ties: Who wins a tied vote, as for `Index.classify`. The default is the index's.
         folds: Split the points into this many folds, and classify each point by those outside its fold.
         holdout: Classify only this share of the points, up to 0.9, by the rest.
         seed: The seed of the random choice of folds or of the share.
@@ -100,7 +100,7 @@ def tune(
     labels = Labels(index)
     powers = _each(checks.minkowski_p(one, index.info.metric) for one in _each(index.info.p if p is None else p))
     weightings = [checks.choice("weights", one, WEIGHTS) for one in _each(weights)]
-    checks.choice("ties", ties, TIES)
+    ties = index.info.ties if ties is None else checks.choice("ties", ties, TIES)
     assigned, method = None, "leave-one-out"
     if folds is not None or holdout is not None:
         codes = np.concatenate([codes for _, codes in labels.in_batches(BATCH_NEIGHBOURS)])

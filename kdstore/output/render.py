@@ -39,11 +39,19 @@ def csv_cells(cells: Any, terminal: bool, formula_guard: bool) -> Any:
 
     def guard(some: Any) -> Any:
         if formula_guard:
-            formulas = pc.and_not(pc.match_substring_regex(some, _FORMULA), matches(some, _HARMLESS))
-            some = _changed(some, formulas, lambda risky: joined("'", risky))
+            some = _changed(some, _formulas(some), lambda risky: joined("'", risky))
         return _changed(some, pc.match_substring_regex(some, r'[",\r\n]'), lambda raw: _quoted(raw, '""'))
 
     return _changed(cells, odd, guard)
+
+
+def count_formulas(cells: Any) -> int:
+    """The cells that CSV would guard."""
+    return _formulas(cells.filter(pc.match_substring_regex(cells, _FORMULA))).true_count if is_text(cells) else 0
+
+
+def _formulas(cells: Any) -> Any:
+    return pc.and_not(pc.match_substring_regex(cells, _FORMULA), matches(cells, _HARMLESS))
 
 
 def terminal_cells(cells: Any) -> Any:

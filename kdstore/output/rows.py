@@ -1,6 +1,8 @@
 """Results as rows of a table: each hit or prediction beside its query, with the stored columns joined on."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,16 @@ def as_piece(distances: Floats, rows: Ints, row_count: int) -> Piece:
 def in_batches(count: int, width: int, make: Callable[[int, int], Rows]) -> Iterator[Rows]:
     """`make(start, stop)` for the rows to write at once. No rows are one batch too, as a header needs one."""
     return (rows for _, rows in in_pieces(count, _BATCH_CELLS // width, make))
+
+
+def listed_rows(records: ShownColumns, pieces: Iterator[Ints]) -> Iterator[Rows]:
+    """Each row's number and columns. At least one batch."""
+
+    def batch(rows: Ints, start: int, stop: int) -> Rows:
+        return {"row": from_numpy(rows[start:stop])} | records.of(rows[start:stop])
+
+    for rows in chain([next(pieces, np.empty(0, np.int64))], pieces):
+        yield from in_batches(len(rows), 1 + len(records), partial(batch, rows))
 
 
 def hit_rows(queries: QueryBatch, piece: Piece, records: ShownColumns, keep_empty: bool) -> Iterator[Rows]:

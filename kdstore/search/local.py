@@ -1,7 +1,8 @@
 """Every kind of query, in terms of the few searches that one tree and a shard set both offer."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
@@ -13,7 +14,7 @@ from kdstore.base.units import MEASURE, Unit
 from kdstore.errors import PointError, VersionError
 from kdstore.interface import checks
 from kdstore.interface.checks import Radii
-from kdstore.interface.index import Index
+from kdstore.interface.index import Index, PointReader
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.results import Hits, Piece, Vote
 from kdstore.interface.search import NotBriefError, Search
@@ -24,7 +25,8 @@ from kdstore.kernels.jit import entry_for
 from kdstore.search import voting
 from kdstore.search.tree import ORDER_FROM
 from kdstore.spaces.space import Space
-from kdstore.storage.store import MappedFile
+from kdstore.storage.store import MappedFile, Store
+from kdstore.storage.unsorting import WINDOW_BYTES, PointsInOrder
 
 BATCH_NEIGHBOURS = 2**22  # held at once on the way to a smaller result
 
@@ -46,6 +48,19 @@ class LocalIndex(Index):
     @property
     @abstractmethod
     def mapped_files(self) -> Sequence[MappedFile]: ...
+
+    @property
+    @abstractmethod
+    def stores(self) -> Sequence[Store]:
+        """Those that hold the points."""
+
+    @abstractmethod
+    def find_records(self, rows: Ints) -> Iterable[tuple[int, Ints, Ints]]:
+        """(a store's number, positions in `rows`, their records there). A row without a point has a negative one."""
+
+    @abstractmethod
+    def is_replaced(self) -> bool:
+        """Whether another index is now at the path that this one was opened from."""
 
     def changed(self) -> bool:
         """Whether a mapped file has been written to in place since it was opened."""
@@ -82,8 +97,34 @@ class LocalIndex(Index):
         self.neighbors(1, rows=[0], max_distance=0)
         self.fetch([0], list(self.info.kinds))
         units.to_distances(np.zeros(1), MEASURE)
+        if self.info.key is not None:
+            self.query(point, where={self.info.key: 0})
         if self.info.label is not None:
             self.classify(point, 1, max_distance=0)
+
+    @contextmanager
+    def reading_in_order(self, scratch: Path | None) -> Iterator[PointReader]:
+        """The checksums come first, or a copy would pass damage on under new ones."""
+        self.verify()
+        readers = [PointsInOrder(store, WINDOW_BYTES // len(self.stores), scratch) for store in self.stores]
+
+        def points_of(rows: Ints) -> tuple[Array, Array | None]:
+            points, present = np.empty((len(rows), self.dimensions), self.info.dtype), np.zeros(len(rows), bool)
+            for number, own, records in self.find_records(rows):
+                own, found = own[records >= 0], readers[number].read(records[records >= 0])
+                if len(own) == len(rows):
+                    points = found
+                else:
+                    points[own] = found
+                present[own] = True
+            for file in self.mapped_files:
+                file.release_pages()
+            return points, None if present.all() else present
+
+        with ExitStack() as stack:
+            for store in self.stores:
+                stack.enter_context(store.reading_ahead())
+            yield points_of
 
     def answer_query(self, queries: Floats, search: Search) -> tuple[Floats, Ints]:
         space = self.space

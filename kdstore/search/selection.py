@@ -3,12 +3,14 @@
 A new filter is a small program, which a search runs on each candidate that it meets. That costs nothing up front, but
 a search meets about k / share of them if only that share passes. Bitmaps cost one pass over all points, and then let a
 search skip whole subtrees. They are built for a big batch, and for a filter whose searches have proved as costly.
+A filter that lists keys gets its bitmaps at once, and without a pass, from the records that have those keys.
 """
 
 import sys
 import threading
 from collections import OrderedDict
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -16,15 +18,17 @@ from kdstore.base.arrays import Array, Ints, spans
 from kdstore.base.interrupts import current_interrupt
 from kdstore.base.threads import for_spans
 from kdstore.errors import UsageError
-from kdstore.interface.filters import Conditions, each_condition
+from kdstore.interface.filters import Conditions, each_condition, listed_values
+from kdstore.interface.keys import key_column
 from kdstore.interface.periods import Period
 from kdstore.interface.search import NotBriefError, Search
-from kdstore.kernels.batch import mark_live, mark_passing
+from kdstore.kernels.batch import mark_live, mark_passing, mark_records
+from kdstore.kernels.jit import entry_for
 from kdstore.kernels.memory import span_of
 from kdstore.kernels.times import DATE, TIME_OF_DAY, kind_of_times
 from kdstore.kernels.tree import NO_PROGRAM
 from kdstore.search.program import compile_filter
-from kdstore.storage.layout import CLASSES
+from kdstore.storage.keys import Keys
 from kdstore.storage.store import Store
 
 CACHE_BYTES = 2**25  # and room for CACHED_BITMAPS on top
@@ -61,6 +65,10 @@ class Selections:
         self._lock, self.nbytes = threading.Lock(), 0
         self._times: dict[str, tuple[int, int]] = {}
         self._commas: dict[str, bool] = {}
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys([self._store])
 
     def of(self, search: Search) -> Selection:
         selection = self._recent.get(search.where)
@@ -110,7 +118,7 @@ class Selections:
         if name not in self._commas:
             if brief:
                 raise NotBriefError
-            text = self._store.arrays[f"{self._store.groups.get(name, CLASSES)}/values"]
+            text = self._store.text_of(name)
             with self._store.reading_ahead():
                 self._commas[name] = any(_has_comma(text[start:stop]) for start, stop in spans(len(text), 2**20))
         return self._commas[name]
@@ -125,7 +133,26 @@ class Selections:
         if has_times:
             self.check_times(search)
         program = compile_filter(search.where, len(tests), self._store)
-        return Selection(self._store.handle, program, len(tests), self._credit, nbytes + program.nbytes)
+        selection = Selection(self._store.handle, program, len(tests), self._credit, nbytes + program.nbytes)
+        key = self._store.header.info.key
+        if key is not None and (keys := listed_values(search.where, key)) is not None:
+            self._mark_keys(selection, keys)
+        return selection
+
+    def _mark_keys(self, selection: Selection, keys: list[Any]) -> None:
+        store, shape, info = self._store, self._store.header.shape, self._store.header.info
+        rows = self.keys.rows_of(key_column(keys, info))
+        records = store.records_of(rows[rows != info.row_count])
+        passing, live = selection.bitmaps = (
+            np.zeros(shape.blocks, np.uint16),
+            np.zeros(shape.level_starts[-1], np.uint8),
+        )
+        mark = entry_for(mark_records, store.handle.dtype).call
+        if not mark(*selection.view, store.arrays["locator"], shape.locator_shift, records, passing, live):
+            raise store.damaged("/keys, /locator and /rows disagree")
+        handle = store.handle.copy()
+        handle["passing"], handle["live"] = span_of(passing), span_of(live)
+        selection.view, selection.nbytes = (handle, NO_PROGRAM), selection.nbytes + self._bitmap_bytes
 
     def _keep(self, where: Conditions, selection: Selection, more_bytes: int) -> None:
         """The oldest filters make room. One that is still in use is soon made again."""

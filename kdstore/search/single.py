@@ -1,7 +1,7 @@
 """An index of one tree, in memory or mapped from a file."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -40,6 +40,16 @@ class TreeIndex(LocalIndex):
     @property
     def mapped_files(self) -> Sequence[MappedFile]:
         return [self.store.file] if self.store.file else []
+
+    @property
+    def stores(self) -> Sequence[Store]:
+        return [self.store]
+
+    def is_replaced(self) -> bool:
+        file = self.store.file
+        return file is not None and (
+            file.changed() or not os.path.samestat(file.path.stat(), os.fstat(file.descriptor))
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a local index that is no shard set, such as one that was built in memory, to a file.
@@ -90,6 +100,12 @@ class TreeIndex(LocalIndex):
 
     def may_hold_commas(self, column: str, brief: bool) -> bool:
         return self.tree.selections.has_commas(column, brief)
+
+    def answer_rows_of(self, keys: Column) -> Ints:
+        return self.tree.selections.keys.rows_of(keys)
+
+    def find_records(self, rows: Ints) -> Iterable[tuple[int, Ints, Ints]]:
+        return [(0, np.arange(len(rows)), self.store.records_of(rows))]
 
     def answer_take(self, rows: Ints, names: Sequence[str]) -> dict[str, Column]:
         store = self.tree.store

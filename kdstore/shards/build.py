@@ -15,6 +15,7 @@ from kdstore.base.arrays import offsets_of
 from kdstore.base.column import Column
 from kdstore.base.limits import MAX_FILE_POINTS, MAX_SHARDS
 from kdstore.base.progress import Meter, Progress
+from kdstore.building.keys import refuse_repeated_keys
 from kdstore.building.pipeline import build_store, check_filled
 from kdstore.building.recipe import Recipe
 from kdstore.building.slots import slot_bytes
@@ -57,7 +58,8 @@ def build_set(
             plan = _Plan(recipe, draft.scratch, executor.memory(memory))
             manifest = _SetBuild(source, plan, executor, progress).run(shards, draft)
             index = ShardSet(draft.folder, manifest, executor)  # first, as a racing build may replace it at once
-            draft.publish(manifest)
+            refuse_repeated_keys(source, index.stores)
+            draft.publish(manifest, source.confirm)
         failure.pop_all()
         return index
 
@@ -161,7 +163,7 @@ def _build_file(source: Source, recipe: Recipe, plan: _Plan) -> Shard:
 
 
 def _build_cell(cell: _ShardRows, plan: _Plan) -> Shard:
-    return _build_file(cell, replace(plan.recipe, shard=True), plan)
+    return _build_file(cell, replace(plan.recipe, part=True), plan)
 
 
 def _write_tables(shards: list[Shard], plan: _Plan) -> tuple[Path, Shard | None]:

@@ -22,7 +22,7 @@ class ShardClasses(Source):
     coords, dtype, label = ("shard",), "float32", "class"
 
     def __init__(self, shards: list[Shard]) -> None:
-        self._shards = shards
+        self._shards, self.classes_as_text = shards, shards[0].index.info.classes_as_text
         self.expected_rows = self.row_count = int(class_starts(shards)[-1])
 
     def batches(self) -> Iterator[Batch]:

@@ -9,9 +9,8 @@ import os
 import re
 import secrets
 import shutil
-import stat
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -32,11 +31,8 @@ class SetDraft:
         model = _least_open_file(folder)
         self.scratch.mkdir(0o700 if model else 0o777)
         if model:
-            lock = _lock_path(folder, build)
-            for path in (self.scratch, lock):
-                inherit_access(path, model)
-            with suppress(PermissionError):
-                lock.chmod(lock.stat().st_mode | stat.S_IWUSR)
+            inherit_access(self.scratch, model)
+            inherit_access(_lock_path(folder, build), model, writable=True)
 
     def adopt(self, files: dict[str, Path]) -> None:
         """Move finished files to their names in the folder."""
@@ -47,12 +43,15 @@ class SetDraft:
             path.rename(self.folder / name)
         sync_folder(self.folder)
 
-    def publish(self, manifest: Manifest) -> None:
-        with publish(self.folder / NAME) as draft:
-            draft.file.write(manifest.encode())
+    def publish(self, manifest: Manifest, confirm: Callable[[], None]) -> None:
+        def check() -> None:
             _check_target(self.folder)  # again, as a build can take hours
+            confirm()
             with suppress(StorageError):
                 self.finished_builds.add(read_manifest(self.folder).build)
+
+        with publish(self.folder / NAME, check) as draft:
+            draft.file.write(manifest.encode())
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +29,8 @@ from kdstore.shards.places import Places
 from kdstore.shards.router import Router
 from kdstore.shards.scheduling import executor_for
 from kdstore.shards.shard import Shard, open_member
-from kdstore.storage.store import MappedFile
+from kdstore.storage.keys import Keys
+from kdstore.storage.store import MappedFile, Store
 from kdstore.storage.verify import check_checksums, check_structure
 
 BOX_ROWS = 2**26  # held at once, over all shards
@@ -44,6 +45,7 @@ class _Files:
         self.classes = open_member(folder / manifest.classes_name, manifest.classes).store if manifest.classes else None
         self.class_starts = class_starts(self.shards)
         self.places = Places(folder / manifest.places_name, self.shards)
+        self.keys = Keys(self.stores)
         self.router = Router(self.shards, executor)
         self.indexes = self.stores if self.classes is None else [*self.stores, self.classes]
         self.mapped = [self.places.file, *(store.file for store in self.indexes if store.file)]
@@ -53,7 +55,7 @@ class ShardSet(LocalIndex):
     """Searches run wherever the executor does. Stored values and boxes are read through this process's maps."""
 
     def __init__(self, folder: Path, manifest: Manifest, executor: Executor) -> None:
-        self.folder, self._resources = folder, ExitStack()
+        self.folder, self._build, self._resources = folder, manifest.build, ExitStack()
         self._files: _Files | None = _Files(folder, manifest, executor)
         files, first = self._files, self._files.stores[0]
         info = replace(
@@ -87,6 +89,13 @@ class ShardSet(LocalIndex):
     @property
     def mapped_files(self) -> Sequence[MappedFile]:
         return self.files.mapped
+
+    @property
+    def stores(self) -> Sequence[Store]:
+        return self.files.stores
+
+    def is_replaced(self) -> bool:
+        return read_manifest(self.folder).build != self._build
 
     @property
     def visits(self) -> int:
@@ -140,6 +149,12 @@ class ShardSet(LocalIndex):
 
     def may_hold_commas(self, column: str, brief: bool) -> bool:
         return any(shard.index.may_hold_commas(column, brief) for shard in self.files.shards)
+
+    def answer_rows_of(self, keys: Column) -> Ints:
+        return self.files.keys.rows_of(keys)
+
+    def find_records(self, rows: Ints) -> Iterable[tuple[int, Ints, Ints]]:
+        return self.files.places.find(rows)
 
     def answer_take(self, rows: Ints, names: Sequence[str]) -> dict[str, Column]:
         files, pieces, picks, taken = self.files, [], np.empty(len(rows), np.int64), 0

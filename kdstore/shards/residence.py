@@ -5,7 +5,6 @@ Those can be unmapped at any moment: they stay in the system's cache, and come b
 """
 
 import math
-import mmap
 import threading
 import time
 from collections.abc import Callable
@@ -47,7 +46,7 @@ class _Watch:
                 self._watching = watching = self._tasks > 0 or time.monotonic() < self._last_ended + _IDLE_SECONDS
             if not watching or process.memory_info().rss > most_bytes:
                 for file in MappedFile.all_open():
-                    file.map.madvise(mmap.MADV_DONTNEED)
+                    file.release_pages()
 
 
 _WATCH = _Watch()

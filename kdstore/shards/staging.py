@@ -13,6 +13,7 @@ import numpy as np
 
 from kdstore.base.arrays import spans
 from kdstore.base.progress import Meter
+from kdstore.building.keys import check_key_cells
 from kdstore.building.pipeline import check_points
 from kdstore.building.statistics import Statistics
 from kdstore.interface.source import Source
@@ -79,6 +80,8 @@ def _stage(source: Source, space: Space, scratch: Path, portion_bytes: int, mete
             points, next_row = np.ascontiguousarray(batch.points, source.dtype), int(rows[-1]) + 1
             if not space.metric.flat or not all_in_range(points):
                 check_points(source, batch.points, rows.__getitem__)
+            if source.key is not None:
+                check_key_cells(source, batch.cells[source.key], rows.item)
             if staged.statistics:
                 staged.statistics.add(points)
             staged.magnitude.see(points)

@@ -16,9 +16,12 @@ from kdstore.spaces.metrics import METRICS
 from kdstore.spaces.space import Space, space_for
 
 FORMAT = b"kdstore"
-FORMAT_VERSION = 2  # the newest
+FORMAT_VERSION = 2  # the one that is written
 CHECKSUM_SIZE = 32  # hex digits of XXH3-128
 CLASSES = "classes"
+# Fields that /metadata has only where they differ from these, so that the same index keeps its version in format 2.
+_USUAL: dict[str, Any] = {"angle_unit": None, "key": None, "classes_as_text": False}
+_USUAL |= {"k": 5, "weights": "uniform", "ties": "lowest"}
 
 
 class Spec(NamedTuple):
@@ -59,11 +62,6 @@ class Header:
     cells: dict[str, Cells]  # by group
     checksums: dict[str, str] = field(default_factory=dict)  # by array
 
-    @property
-    def format_version(self) -> int:
-        """The oldest that can hold this index, so that as many releases as possible can open it."""
-        return 2 if self.info.angle_unit else 1
-
     @cached_property
     def shape(self) -> Shape:
         return Shape(self.info.points, self.info.leaf_size)
@@ -81,9 +79,11 @@ class Header:
             "points": Spec((shape.blocks, axes, BLOCK), real),
             "rows": Spec((info.points,), "<u4"),
         }
-        if self.space.plain:
+        if self.space.plain or info.key is not None:
             specs["locator"] = Spec((info.points,), "<u2")
-        else:
+        if info.key is not None:
+            specs["keys"] = Spec((info.points,), "<u8")
+        if not self.space.plain:
             specs["originals"] = Spec((info.points, info.dimensions), given)
         if info.row_count != info.points:
             specs["source_rows"] = Spec((info.points,), "<i8")
@@ -129,9 +129,23 @@ class Header:
             "checksums": self.checksums,
             "shards": 0,
         }
-        if self.format_version >= 2:
-            fields["angle_unit"] = info.angle_unit
+        fields |= {name: getattr(info, name) for name, usual in _USUAL.items() if getattr(info, name) != usual}
         return json.dumps(fields, allow_nan=False, sort_keys=True).encode()
+
+    def encode_origin(self) -> bytes:
+        """The file's /origin, which is no part of the version, and so starts with a checksum of its own."""
+        info = self.info
+        fields = {"built_at": info.built_at, "built_from": info.built_from, "updated_from": info.updated_from}
+        text = json.dumps(fields).encode()
+        return new_checksum(text).hexdigest().encode() + text
+
+    def with_origin(self, data: bytes) -> "Header":
+        if new_checksum(data[CHECKSUM_SIZE:]).hexdigest().encode() != data[:CHECKSUM_SIZE]:
+            raise ValueError("/origin does not match its checksum")
+        fields = json.loads(data[CHECKSUM_SIZE:])
+        built_from, updated_from = tuple(fields["built_from"]), tuple(fields["updated_from"])
+        info = replace(self.info, built_at=fields["built_at"], built_from=built_from, updated_from=updated_from)
+        return replace(self, info=info)
 
     @classmethod
     def decode(cls, text: bytes) -> "Header":
@@ -154,7 +168,7 @@ class Header:
             columns=dict(fields["columns"]),
             layout=tuple(fields["layout"]),
             named=fields["named"],
-            angle_unit=fields.get("angle_unit"),
+            **{name: fields.get(name, usual) for name, usual in _USUAL.items()},
         )
         centre, width = (fields[name] and tuple(fields[name]) for name in ("centre", "width"))
         space = space_for(METRICS[info.metric], info.dimensions, info.period, info.scale, centre, width)

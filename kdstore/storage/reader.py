@@ -102,6 +102,8 @@ def _read_directory(path: object, root: Any, descriptor: int) -> tuple[Header, d
         raise ValueError("/metadata cannot be read") from None
     if header.info.version.encode() != read("version", CHECKSUM_SIZE):
         raise ValueError("/metadata does not match its checksum")
+    if version >= 2:
+        header = header.with_origin(read("origin", MAX_HEADER_BYTES))
     offsets = {}
     for name, expected in header.specs.items():
         offsets[name], spec = _locate(nodes, name)

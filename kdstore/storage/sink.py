@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -78,9 +78,10 @@ class FileSink(Sink):
         super().__init__(header)
         self._descriptor = draft.file.fileno()
         blank = header.sealed(dict.fromkeys(header.specs, "0" * CHECKSUM_SIZE)).encode()
-        self._specs = {"version": Spec((CHECKSUM_SIZE,), "|u1"), "metadata": Spec((len(blank),), "|u1"), **header.specs}
+        sizes = {"version": CHECKSUM_SIZE, "metadata": len(blank), "origin": len(header.encode_origin())}
+        self._specs = {name: Spec((size,), "|u1") for name, size in sizes.items()} | header.specs
         require_space(draft.path.parent, sum(spec.nbytes for spec in self._specs.values()))
-        self._offsets = lay_out(self._descriptor, self._specs, header.format_version)
+        self._offsets = lay_out(self._descriptor, self._specs)
 
     def read(self, name: str, start: int, stop: int) -> Array:
         spec = self._specs[name]
@@ -97,23 +98,27 @@ class FileSink(Sink):
     def seal(self, threads: int | None) -> Header:
         header = super().seal(threads)
         self.write("metadata", 0, np.frombuffer(header.encode(), np.uint8))
+        self.write("origin", 0, np.frombuffer(header.encode_origin(), np.uint8))
         self.write("version", 0, np.frombuffer(header.info.version.encode(), np.uint8))
         return header
 
 
 @contextmanager
-def index_draft(path: str | os.PathLike[str]) -> Iterator[Draft]:
+def index_draft(path: str | os.PathLike[str], confirm: Callable[[], None] = lambda: None) -> Iterator[Draft]:
     """A draft, to be published at a path that holds an index or nothing."""
 
     def check() -> None:
         if Path(path).exists() and not (Path(path).is_file() and (not Path(path).stat().st_size or is_index(path))):
             raise StorageError(f"{path} exists and is not a kdstore index, so it is kept; choose another output path")
 
+    def last_check() -> None:
+        check()  # again, as a build can take hours
+        confirm()
+
     with storage_errors(f"write {path}"):
         check()
-    with publish(path) as draft:
+    with publish(path, last_check) as draft:
         yield draft
-        check()  # again, as a build can take hours
 
 
 def save(store: Store, path: str | os.PathLike[str]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kdstore.base.arrays import ALIGNMENT
 from kdstore.storage.disk import write_from
-from kdstore.storage.layout import FORMAT, Spec
+from kdstore.storage.layout import FORMAT, FORMAT_VERSION, Spec
 
 
 class _Skeleton:
@@ -45,12 +45,12 @@ class _Skeleton:
         pass
 
 
-def lay_out(descriptor: int, specs: dict[str, Spec], format_version: int) -> dict[str, int]:
+def lay_out(descriptor: int, specs: dict[str, Spec]) -> dict[str, int]:
     """Write a file of empty datasets, and return where each one's bytes go."""
     skeleton, offsets = _Skeleton(), {}
     with h5py.File(skeleton, "w", libver=("v108", "v108"), alignment_threshold=1, alignment_interval=ALIGNMENT) as root:
         root.attrs["format"] = np.bytes_(FORMAT)
-        root.attrs["format_version"] = np.uint32(format_version)
+        root.attrs["format_version"] = np.uint32(FORMAT_VERSION)
         for name, spec in specs.items():
             storage = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
             storage.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)

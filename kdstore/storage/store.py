@@ -32,7 +32,7 @@ from kdstore.kernels.memory import span_of
 from kdstore.kernels.pack import gather_points
 from kdstore.kernels.tree import handle_type
 from kdstore.storage.columns import describe_columns
-from kdstore.storage.layout import Header, column_group
+from kdstore.storage.layout import CLASSES, Header, column_group
 
 _FIRST_ROWS = 2**14
 _SPARE_BYTES = 256  # so that a few cells of text seldom need a second try
@@ -73,6 +73,10 @@ class MappedFile:
 
     def changed(self) -> bool:
         return self.stamp() != self.trusted
+
+    def release_pages(self) -> None:
+        """They stay in the system's cache, but no longer count as this process's memory."""
+        self.map.madvise(mmap.MADV_DONTNEED)
 
 
 class Store:
@@ -124,6 +128,14 @@ class Store:
         finally:
             if self.file:
                 self.file.map.madvise(mmap.MADV_RANDOM)
+
+    def release_pages(self) -> None:
+        if self.file:
+            self.file.release_pages()
+
+    def text_of(self, name: str) -> Array:
+        """The bytes of all of a text column's cells, or of the label's classes."""
+        return self.arrays[f"{self.groups.get(name, CLASSES)}/values"]
 
     def to_rows(self, records: Ints, threads: int | None = 1) -> Ints:
         """Turn records into their rows, in place. A missing neighbour's becomes the row count."""

@@ -15,6 +15,7 @@ from kdstore.kernels.audit import OUTSIDE, audit_leaves, imbalance
 from kdstore.kernels.tree import NO_PROGRAM
 from kdstore.storage.boxes import enclose
 from kdstore.storage.disk import read_into
+from kdstore.storage.keys import Keys
 from kdstore.storage.layout import CLASSES, new_checksum
 from kdstore.storage.store import Store
 
@@ -57,6 +58,8 @@ def check_structure(store: Store, progress: Progress | None = None) -> None:
         _check_leaves(store, Meter(progress, "checking the tree", store.header.info.points))
         _check_upper_nodes(store)
         _check_records(store)
+        if store.header.info.key is not None:
+            _check_keys(store, store.header.info.key)
 
 
 def _check_leaves(store: Store, meter: Meter) -> None:
@@ -109,6 +112,16 @@ def _check_records(store: Store) -> None:
                 raise store.damaged("/source_rows does not ascend within the row count")
 
     for_each(check, spans(info.points, CHUNK), None)
+
+
+def _check_keys(store: Store, name: str) -> None:
+    keys = Keys([store])
+
+    def check(records: Ints) -> None:
+        if (keys.rows_of(store.gather(store.numbers[name], records)) != store.to_rows(records.copy())).any():
+            raise store.damaged("/keys does not lead from each key to its row")
+
+    for_each(lambda span: _read_all(check, np.arange(*span)), spans(store.header.info.points, CHUNK), None)
 
 
 def _read_all(read: Callable[[Ints], object], numbers: Ints) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from kdstore.base.arrays import Floats
 from kdstore.base.text import words
 from kdstore.errors import AmbiguousInputError, UsageError
-from kdstore.spaces.metrics import Angle, Metric, Sphere
+from kdstore.interface.info import IndexInfo
+from kdstore.spaces.metrics import METRICS, Angle, Metric, Sphere
 from kdstore.tables.table import Table
 
 DEGREES_PER_UNIT = {"degrees": 1.0, "hours": 15.0, "radians": 180 / math.pi}
@@ -40,8 +41,21 @@ def stated_factor(table: Table, column: int, angle: Angle) -> float | None:
     """Degrees per unit of a column, by what the file declares or else by its name."""
     if column in table.declared.degrees_per_unit:
         return table.declared.degrees_per_unit[column]
-    name = words(table.header[column])
-    return next((_factor_of(unit, angle) for unit, word in _UNIT_IN_A_NAME.items() if re.search(word, name)), None)
+    return _named_factor(table.header[column], angle)
+
+
+def input_factors(info: IndexInfo) -> tuple[float, ...]:
+    """Degrees per unit of each coordinate in the table that an index was built from; none unless they are angles."""
+    if not (sphere := METRICS[info.metric].sphere):
+        return ()
+    factors = factors_of(info.angle_unit or "degrees", METRICS[info.metric])
+    named = [_named_factor(*pair) for pair in zip(info.coords, sphere.angles, strict=True)]
+    return tuple(factor or 1.0 for factor in (named if named[sphere.around] == factors[sphere.around] else factors))
+
+
+def _named_factor(name: str, angle: Angle) -> float | None:
+    units = (unit for unit, word in _UNIT_IN_A_NAME.items() if re.search(word, words(name)))
+    return next((_factor_of(unit, angle) for unit in units), None)
 
 
 @dataclass

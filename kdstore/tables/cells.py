@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.arrow import from_numpy, is_text, matches, null_where, to_flags, to_floats
-from kdstore.base.cells import plain_cells, widened
+from kdstore.base.cells import plain_cells, whole_if_float, widened
 from kdstore.base.text import NUMBER
 from kdstore.tables.names import is_identifier
 from kdstore.tables.table import Chunk
@@ -28,7 +28,7 @@ _REAL = {
     "other": rf"[-+]?({_FRACTION}|({_SHORT_WHOLE})(e\d+)?|nan|inf)",
 }
 _MOST_SPELLINGS = 1000  # a label with more is a measurement
-Role = Literal["label", "identifier", "other"]
+Role = Literal["label", "key", "identifier", "other"]
 
 
 def cells_of(chunk: Chunk, column: int, rows: Ints | None = None) -> Any:
@@ -101,8 +101,10 @@ class Typing:
     def see(self, cells: Any, decimal: str) -> Any:
         """Take note of a batch's cells, and return them ready for `settle`."""
         untyped = cells.type == pa.string()
-        if untyped and self.role == "label":
-            cells = trimmed(cells)  # a stray space must not make a class
+        if untyped and self.role in ("label", "key"):
+            cells = trimmed(cells)  # a stray space must not make a class, or hide a key
+        elif self.role == "key":
+            cells = whole_if_float(cells)
         if cells.null_count < len(cells):
             self.filled = True
             self.boolean &= cells.type == pa.bool_()

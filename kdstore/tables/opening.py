@@ -8,10 +8,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from kdstore.base.atomic import storage_errors
 from kdstore.errors import DataError, KdstoreError, UsageError
+from kdstore.tables.formats.index import IndexInput
 from kdstore.tables.formats.input import Input
 from kdstore.tables.formats.recognition import HDF5_SIGNATURE, HEAD_BYTES, ZIP, recognise, recognise_zip
 from kdstore.tables.options import ReadOptions
@@ -22,6 +23,7 @@ from kdstore.tables.table import Chunk, Table
 _MODULES = {"csv": "delimited", "geojson": "json", "xlsx": "spreadsheet", "npz": "npy", "pts": "xyz"}
 _MODULES |= dict.fromkeys(("gpkg", "shapefile"), "gis")
 _WITH_PARTS = ("npz", "hdf5", "xlsx", "gpkg", "shapefile", "fits")
+_MOST_NAMES = 20
 
 
 def inputs_of(data: Any) -> list[Any]:
@@ -74,22 +76,46 @@ def is_hdf5(path: Path) -> bool:
         return bool(re.match(HDF5_SIGNATURE, file.read(8)))
 
 
+def names_of(inputs: list[Any]) -> tuple[str, ...]:
+    """To record in an index, where every caller of a server can read them: without folders, and not too many."""
+    names = [_name(locate(item)[0] or item).encode(errors="replace").decode() for item in inputs[:_MOST_NAMES]]
+    more = [f"{len(inputs) - _MOST_NAMES:,} more"] if len(inputs) > _MOST_NAMES else []
+    return (*(Path(name).name for name in names), *more)
+
+
+@contextmanager
+def open_stream(item: str | os.PathLike[str]) -> Iterator[tuple[IO[bytes], str]]:
+    """A file or "-", decompressed, and its name."""
+    with _reading(_name(item)), ExitStack() as stack:
+        yield _stream(None if item == "-" else Path(item), stack), _name(item)
+
+
 @contextmanager
 def open_table(item: Any, options: ReadOptions) -> Iterator[Table]:
-    """`item` is a path, "-", or a table in memory."""
-    path, part = locate(item)
-    name = os.fspath(item) if path else "standard input" if isinstance(item, str) else "the table"
+    """`item` is a path, "-", a table in memory, or an `IndexInput`."""
+    (path, part), name = locate(item), _name(item)
     with ExitStack() as stack:
         with _reading(name):
             if path or isinstance(item, str):
-                stream = stack.enter_context(path.open("rb")) if path else sys.stdin.buffer
-                table = _read(Input(decompressed(stream, stack), name, path, part, options, stack))
+                table = _read(Input(_stream(path, stack), name, path, part, options, stack))
+            elif isinstance(item, IndexInput):
+                table = item.table()
             else:
                 from kdstore.tables.formats.frames import read_frame
 
                 table = read_frame(item)
         table.chunks = _guarded(table.chunks, name)
         yield table
+
+
+def _name(item: Any) -> str:
+    if isinstance(item, str | os.PathLike):
+        return "standard input" if item == "-" else os.fspath(item)
+    return item.name if isinstance(item, IndexInput) else "the table"
+
+
+def _stream(path: Path | None, stack: ExitStack) -> IO[bytes]:
+    return decompressed(stack.enter_context(path.open("rb")) if path else sys.stdin.buffer, stack)
 
 
 def _read(given: Input) -> Table:

@@ -63,6 +63,7 @@ class RoleOptions:
 
     coords: Columns | None = None
     label: str | int | None = None
+    key: str | int | None = None
     keep: Columns | None = "all"
     metric: str | None = None
     skip_bad_rows: bool = False
@@ -71,7 +72,7 @@ class RoleOptions:
 
 def is_flat(p: Any, period: Any, scale: Any) -> bool:
     """For `RoleOptions.flat`."""
-    return p != 2 or period is not None or scale is not None
+    return p not in (None, 2) or period is not None or scale is not None
 
 
 def split_options(keywords: dict[str, Any]) -> tuple[RoleOptions, ReadOptions]:

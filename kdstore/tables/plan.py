@@ -1,6 +1,6 @@
 """The one plan of a build: which columns are coordinates, which is the label, and which are stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,13 +45,18 @@ class Plan:
     position: Position
     label: int | None
     kept: tuple[int, ...]
+    key: int | None = None  # one of those
+    factors: tuple[float, ...] = ()  # degrees per unit of each coordinate, for a file that declares none
 
     def arrange(self, table: Table) -> tuple[Table, list[int]]:
         """A file's table with any geometry spread, and where each column of the layout stands in that."""
         if geometry := self.position.geometry:
             geometry.refuse_other_system(table)
             table = geometry.spread(table)
-        return table, self.layout.positions_in(table)
+        places = self.layout.positions_in(table)
+        usual = {places[column]: factor for column, factor in zip(self.position.coords, self.factors, strict=False)}
+        table.declared = replace(table.declared, degrees_per_unit={**usual, **table.declared.degrees_per_unit})
+        return table, places
 
     def reader(self, table: Table, places: list[int], options: ReadOptions, angles: AngleRange | None) -> PointReader:
         """For what `arrange` returned."""
@@ -68,13 +73,17 @@ def make_plan(table: Table, options: RoleOptions) -> Plan:
     if len(table.sample.faults) == len(table.sample):
         fix = "if the layout was misread, give `delimiter=` or `skip_lines=`" if table.declared.delimiter else "mend it"
         raise DataError(f"{table.sample.place(0)}{table.sample.faults[0]}; {fix}")
-    survey, label = Survey(table), None
+    key = label = None
+    if options.key is not None and not _is_word(options.key, "none"):
+        key = find_column(table.names, options.key, table.name)
+        table.declared = replace(table.declared, identifiers=table.declared.identifiers | {key})
+    survey = Survey(table)
     if options.label is not None and not _is_word(options.label, "none"):
         label = find_column(table.names, options.label, table.name)
     position = stated_position(survey, options, label)
     taken = _used_by(table, position)
     if options.label is None:
-        label = _named_label(table, taken)
+        label = _named_label(table, (*taken, key))
     if position and position.basis == "names" and label is not None:
         _refuse_leaving_features_out(survey, position, label)
     is_for_learning = label is not None
@@ -84,6 +93,9 @@ def make_plan(table: Table, options: RoleOptions) -> Plan:
     position = position or _every_number(survey, options, label, is_for_learning)
     if label in (*position.coords, *taken):
         raise UsageError(f"column {table.names[label]!r} cannot be both a coordinate and the label")
+    if key is not None and key in (*position.coords, *taken, label):
+        role = "the label" if key == label else "a coordinate"
+        raise UsageError(f"column {table.names[key]!r} cannot be both {role} and the key")
 
     names = table.names
     if position.geometry:
@@ -97,7 +109,10 @@ def make_plan(table: Table, options: RoleOptions) -> Plan:
             if _is_word(options.keep, "none")
             else find_columns(names, options.keep, table.name, table.declared.vectors)
         )
-    return Plan(Layout(names, table.named), position, label, tuple(column for column in wanted if column not in roles))
+    kept = tuple(column for column in wanted if column not in roles)
+    if key is not None and key not in kept:
+        kept = (key, *kept)
+    return Plan(Layout(names, table.named), position, label, kept, key)
 
 
 def _is_word(option: object, word: str) -> bool:
@@ -111,7 +126,7 @@ def _used_by(table: Table, position: Position | None) -> tuple[int, ...]:
     return (table.names.index(position.geometry.name),) if position.geometry else position.coords
 
 
-def _named_label(table: Table, taken: tuple[int, ...]) -> int | None:
+def _named_label(table: Table, taken: tuple[int | None, ...]) -> int | None:
     named = find_label(table.header)
     label = table.declared.label if named is None else named
     return None if label in taken else label

@@ -12,11 +12,14 @@ from kdstore.base.arrays import Ints
 from kdstore.base.threads import overlapped
 from kdstore.errors import DataError, KdstoreError, UsageError
 from kdstore.interface import checks
-from kdstore.interface.source import Batch, Source
+from kdstore.interface.info import IndexInfo
+from kdstore.interface.source import Batch, Source, settings_of
 from kdstore.spaces.metrics import METRICS
 from kdstore.tables.angles import DEGREES_PER_UNIT, AngleRange
-from kdstore.tables.opening import can_reopen, expected_total, inputs_of, is_shared_file, open_table
+from kdstore.tables.formats.index import IndexInput, roles_of
+from kdstore.tables.opening import can_reopen, expected_total, inputs_of, is_shared_file, names_of, open_table
 from kdstore.tables.options import split_options
+from kdstore.tables.places import Places
 from kdstore.tables.plan import Plan, make_plan
 from kdstore.tables.points import PointReader, Skipped
 from kdstore.tables.stops import gather_questions
@@ -31,7 +34,10 @@ def open_source(data: Any, **keywords: Any) -> "TableSource":
 
     `keywords` are the fields of `RoleOptions` and `ReadOptions`.
     """
-    (roles, reading), inputs = split_options(keywords), inputs_of(data)
+    inputs, given = inputs_of(data), keywords
+    if info := inputs[0].index.info if isinstance(inputs[0], IndexInput) else None:
+        keywords = roles_of(info, given)
+    roles, reading = split_options(keywords)
     if roles.metric is not None:
         checks.choice("metric", roles.metric, METRICS)
     with ExitStack() as stack:
@@ -47,6 +53,8 @@ def open_source(data: Any, **keywords: Any) -> "TableSource":
                 raise gather_questions(error, inputs, keywords, first) from None
             raise
         source = TableSource(inputs, keywords, plan, first)
+        if info:
+            source.inherit(info, with_space=given.get("metric") is None)
         source.resources.push(stack.pop_all())
         return source
 
@@ -54,7 +62,7 @@ def open_source(data: Any, **keywords: Any) -> "TableSource":
 class _Pending(NamedTuple):
     """A chunk that has been read, on its way to becoming a batch."""
 
-    first_row: int
+    first_row: int  # of the chunk or, where that has row numbers of its own, of its table
     chunk: Chunk
     reader: PointReader
     places: list[int]  # of the layout's columns in the chunk
@@ -71,11 +79,11 @@ class TableSource(Source):
         self.coords = tuple(self.layout[column] for column in plan.position.coords)
         self.label = None if plan.label is None else self.layout[plan.label]
         self.columns = tuple(self.layout[column] for column in plan.kept)
-        self.typings = self._typings()
+        self.key, self.built_from = None if plan.key is None else self.layout[plan.key], names_of(inputs)
+        self.typings, self._places = self._typings(), Places()
         self._first = first and plan.arrange(first)
         self._is_piece, self._spent = first is None, False
         self._name, self.part = (first.name, first.declared.part) if first else ("", None)
-        self._current: _Pending | None = None
         self._angles = AngleRange(sphere) if (sphere := METRICS[self.metric].sphere) else None
         if self._first:
             self.expected_rows = expected_total(inputs, self._first[0])
@@ -89,17 +97,26 @@ class TableSource(Source):
         self._spent = True
         try:
             with self.resources:
-                for batch, current in overlapped(self._convert, self._chunks()):
-                    self._current = current
-                    if len(batch.points):
-                        yield batch
-            self._current = None
+                yield from (batch for batch in overlapped(self._convert, self._chunks()) if len(batch.points))
             if not self._is_piece:  # the other pieces have a say too
                 self._check_whole()
         except KdstoreError as error:
             if error.choices and not self._is_piece:
-                raise gather_questions(error, self.inputs, self._keywords, None) from None
+                raise self.asking(error) from None
             raise
+
+    def asking(self, error: KdstoreError) -> KdstoreError:
+        """The error to raise in place of one that offers choices."""
+        return gather_questions(error, self.inputs, self._keywords, None)
+
+    def inherit(self, info: IndexInfo, with_space: bool) -> None:
+        """Keep all that still applies of the index that the rows come from."""
+        self.settings = settings_of(info, with_space and self.coords == info.coords)
+        self.named, self.classes_as_text = info.named, info.classes_as_text and self.label == info.label
+        if set(self.coords) <= set(info.layout):
+            self.layout = info.layout
+        if (self.coords, self.metric) == (info.coords, info.metric):
+            self.angle_unit = self.angle_unit or info.angle_unit
 
     def split(self) -> "list[TableSource]":
         """A piece for each file."""
@@ -115,6 +132,7 @@ class TableSource(Source):
     def merge(self, pieces: Sequence[Source]) -> None:
         for piece in pieces:
             assert isinstance(piece, TableSource)
+            self._places.extend(self.row_count, piece._places)
             self.row_count += piece.row_count
             if self.skipped and piece.skipped:
                 self.skipped.count += piece.skipped.count
@@ -129,9 +147,7 @@ class TableSource(Source):
         return self.typings[name].settle(cells)
 
     def place(self, row: int) -> str | None:
-        if self._current is None or not 0 <= row - self._current.first_row < len(self._current.chunk):
-            return None
-        return self._current.chunk.place(row - self._current.first_row)
+        return self._places.of(row)
 
     def _check_whole(self) -> None:
         """What only the last row can show."""
@@ -146,7 +162,7 @@ class TableSource(Source):
         from kdstore.tables.cells import Typing
 
         typings = {} if self.label is None else {self.label: Typing("label")}
-        return typings | {name: Typing.of_column(name) for name in self.columns}
+        return typings | {name: Typing("key") if name == self.key else Typing.of_column(name) for name in self.columns}
 
     def _is_single(self, table: Table, places: list[int]) -> bool:
         """Whether every coordinate is float32."""
@@ -172,27 +188,34 @@ class TableSource(Source):
                 else:
                     continue
                 reader = self.plan.reader(table, places, self.reading, self._angles)
+                if table.declared.row_count is not None:
+                    self._places.add(self.row_count, f"{table.name}, row", range(2))
+                    yield from (_Pending(self.row_count, chunk, reader, places) for chunk in table.chunks)
+                    self.row_count += table.declared.row_count
+                    continue
                 for chunk in table.chunks:
+                    self._places.add(self.row_count, chunk.origin, chunk.lines)
                     self.row_count += len(chunk)
                     yield _Pending(self.row_count - len(chunk), chunk, reader, places)
 
-    def _convert(self, pending: _Pending) -> tuple[Batch, _Pending]:
+    def _convert(self, pending: _Pending) -> Batch:
         start, chunk, reader, places = pending
         points, good = reader.read(chunk), None
         if self.skipped or not chunk.is_matrix:  # the builder checks too, and says all there is to say of an array
             good = reader.good_rows(points, self.skipped)
-        rows = start + (np.arange(len(chunk)) if good is None else good) if self.skipped else None
+        rows = start + (np.arange(len(chunk)) if reader.table.declared.row_count is None else np.asarray(chunk.lines))
+        rows = rows if good is None else rows[good]
         values = points.values if good is None else points.values[good]
         if self.dtype == "float32":
             values = values.astype(np.float32, copy=False)
-        return Batch(values, self._cells(chunk, places, good, points.decimal), rows), pending
+        return Batch(values, self._cells(chunk, places, good, points.decimal), rows)
 
     def _cells(self, chunk: Chunk, places: list[int], good: Ints | None, decimal: str) -> dict[str, Any]:
         if not self.typings:
             return {}
         from kdstore.tables.cells import cells_of
 
-        place = dict(zip(self.layout, places, strict=True))
+        place = dict(zip(self.plan.layout.names, places, strict=True))
         return {name: typing.see(cells_of(chunk, place[name], good), decimal) for name, typing in self.typings.items()}
 
 

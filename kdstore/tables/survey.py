@@ -83,7 +83,7 @@ class Survey:
 
     def _content(self, column: int) -> str:
         declared = self.table.declared
-        if self.sample.is_matrix:
+        if self.sample.is_matrix and column not in declared.identifiers:
             return "numbers"
         if column in declared.identifiers or (self.table.named and self._is_identifier(column)):
             return "identifier"

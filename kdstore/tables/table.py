@@ -57,6 +57,7 @@ class Declared:
     delimiter: str | None = None  # of a text file, which hints at its decimal mark
     booleans_are_numbers: bool = True
     is_array: bool = False  # a bare matrix, all of whose columns are coordinates
+    row_count: int | None = None  # of a table with gaps, whose `lines` are its row numbers
     part: str | None = None  # which of several tables in the file was read, such as "sheet 'May'"
 
 

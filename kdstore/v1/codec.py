@@ -29,12 +29,14 @@ _FEW = 24
 _KINDS: dict[str, Any] = {kind: pb.Kind.Value(f"KIND_{kind.upper()}") for kind in DTYPES}
 _OF_A_LIST = frozenset(("values", "or_null"))
 _PLAIN_INFO = ("version", "points", "row_count", "dtype", "metric", "p", "split", "leaf_size", "class_count", "named")
+_LISTED_INFO = ("coords", "layout", "built_from", "updated_from")
+_OPTIONAL_INFO = ("scale", "angle_unit", "key", "k", "weights", "ties", "classes_as_text", "built_at", "shards")
 
 
 def fill(message: Any, **arrays: Array) -> Any:
     """Append arrays to repeated fields. For many values, merging packed bytes is 30 times as fast as `extend`."""
     for name, values in arrays.items():
-        if values.size < _FEW:
+        if values.size < _FEW or values.dtype == object:
             getattr(message, name).extend(values.ravel().tolist())
             continue
         tag, dtype = _packing(message.DESCRIPTOR, name)
@@ -125,7 +127,7 @@ def get_hits(message: pb.Hits) -> Hits:
 
 def search_fields(search: Search, info: IndexInfo, request_type: Any) -> dict[str, Any]:
     """A search as the fields of a request. Those that the server would assume anyway are left out."""
-    usual, fields = Search(p=info.p), {}
+    usual, fields = Search(p=info.p, weights=info.weights, ties=info.ties), {}
     for name, field in _search_fields(request_type.DESCRIPTOR).items():
         value = getattr(search, name)
         if name == "k":  # its default differs from call to call, and more than every point cannot be found
@@ -198,25 +200,23 @@ def info_message(name: str, info: IndexInfo) -> pb.IndexInfo:
         name=name,
         label=None if info.label is None else heading(info.label),
         columns=map(heading, info.columns),
-        **{field: getattr(info, field) for field in _PLAIN_INFO},
         **{
             field: getattr(info, field)
-            for field in ("dimensions", "coords", "period", "scale", "layout", "shards", "angle_unit")
+            for field in ("dimensions", "period", *_PLAIN_INFO, *_LISTED_INFO, *_OPTIONAL_INFO)
         },
     )
 
 
 def get_info(message: pb.IndexInfo) -> IndexInfo:
+    """A field that an older server lacks gets its default."""
     labelled = message.HasField("label")
+    fields: dict[str, Any] = {"scale": None} | {field: getattr(message, field) for field in _PLAIN_INFO}
+    fields |= {field: tuple(getattr(message, field)) for field in _LISTED_INFO}
+    fields |= {field: value for field in _OPTIONAL_INFO if (value := getattr(message, field))}
     return IndexInfo(
-        coords=tuple(message.coords),
         period=tuple(message.period) or None,
-        scale=message.scale or None,
         label=message.label.name if labelled else None,
         label_kind=_enum_word(pb.Kind.DESCRIPTOR, message.label.kind) if labelled else None,
         columns={column.name: _enum_word(pb.Kind.DESCRIPTOR, column.kind) for column in message.columns},
-        layout=tuple(message.layout),
-        shards=message.shards,
-        angle_unit=message.angle_unit or None,
-        **{field: getattr(message, field) for field in _PLAIN_INFO},
+        **fields,
     )

@@ -159,7 +159,7 @@ class Column(_message.Message):
     def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., ints: _Optional[_Iterable[int]] = ..., floats: _Optional[_Iterable[float]] = ..., bools: _Optional[_Iterable[bool]] = ..., texts: _Optional[_Iterable[str]] = ..., nullable: bool = ..., valid: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class IndexInfo(_message.Message):
-    __slots__ = ("name", "version", "points", "row_count", "dimensions", "coords", "dtype", "metric", "p", "period", "scale", "split", "leaf_size", "label", "class_count", "columns", "layout", "named", "shards", "angle_unit")
+    __slots__ = ("name", "version", "points", "row_count", "dimensions", "coords", "dtype", "metric", "p", "period", "scale", "split", "leaf_size", "label", "class_count", "columns", "layout", "named", "shards", "angle_unit", "key", "k", "weights", "ties", "classes_as_text", "built_at", "built_from", "updated_from")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     POINTS_FIELD_NUMBER: _ClassVar[int]
@@ -180,6 +180,14 @@ class IndexInfo(_message.Message):
     NAMED_FIELD_NUMBER: _ClassVar[int]
     SHARDS_FIELD_NUMBER: _ClassVar[int]
     ANGLE_UNIT_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    TIES_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_AS_TEXT_FIELD_NUMBER: _ClassVar[int]
+    BUILT_AT_FIELD_NUMBER: _ClassVar[int]
+    BUILT_FROM_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_FROM_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: str
     points: int
@@ -200,7 +208,15 @@ class IndexInfo(_message.Message):
     named: bool
     shards: int
     angle_unit: str
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., points: _Optional[int] = ..., row_count: _Optional[int] = ..., dimensions: _Optional[int] = ..., coords: _Optional[_Iterable[str]] = ..., dtype: _Optional[str] = ..., metric: _Optional[str] = ..., p: _Optional[float] = ..., period: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., split: _Optional[str] = ..., leaf_size: _Optional[int] = ..., label: _Optional[_Union[Column, _Mapping]] = ..., class_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., layout: _Optional[_Iterable[str]] = ..., named: bool = ..., shards: _Optional[int] = ..., angle_unit: _Optional[str] = ...) -> None: ...
+    key: str
+    k: int
+    weights: str
+    ties: str
+    classes_as_text: bool
+    built_at: str
+    built_from: _containers.RepeatedScalarFieldContainer[str]
+    updated_from: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., points: _Optional[int] = ..., row_count: _Optional[int] = ..., dimensions: _Optional[int] = ..., coords: _Optional[_Iterable[str]] = ..., dtype: _Optional[str] = ..., metric: _Optional[str] = ..., p: _Optional[float] = ..., period: _Optional[_Iterable[float]] = ..., scale: _Optional[str] = ..., split: _Optional[str] = ..., leaf_size: _Optional[int] = ..., label: _Optional[_Union[Column, _Mapping]] = ..., class_count: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., layout: _Optional[_Iterable[str]] = ..., named: bool = ..., shards: _Optional[int] = ..., angle_unit: _Optional[str] = ..., key: _Optional[str] = ..., k: _Optional[int] = ..., weights: _Optional[str] = ..., ties: _Optional[str] = ..., classes_as_text: bool = ..., built_at: _Optional[str] = ..., built_from: _Optional[_Iterable[str]] = ..., updated_from: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DescribeRequest(_message.Message):
     __slots__ = ("index",)
@@ -485,6 +501,32 @@ class TakeResponse(_message.Message):
     header: Header
     columns: _containers.RepeatedCompositeFieldContainer[Column]
     def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ...) -> None: ...
+
+class GetRequest(_message.Message):
+    __slots__ = ("id", "index", "version", "columns", "keys", "rows_only")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_ONLY_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    index: str
+    version: str
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    rows_only: bool
+    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., columns: _Optional[_Iterable[str]] = ..., keys: _Optional[_Iterable[str]] = ..., rows_only: bool = ...) -> None: ...
+
+class GetResponse(_message.Message):
+    __slots__ = ("header", "columns", "rows")
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    header: Header
+    columns: _containers.RepeatedCompositeFieldContainer[Column]
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ClassesRequest(_message.Message):
     __slots__ = ("id", "index", "version", "codes")

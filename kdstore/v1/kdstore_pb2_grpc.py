@@ -132,6 +132,16 @@ class KdStoreServiceStub(object):
                 request_serializer=kdstore_dot_v1_dot_kdstore__pb2.TakeRequest.SerializeToString,
                 response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.TakeResponse.FromString,
                 _registered_method=True)
+        self.Get = channel.unary_unary(
+                '/kdstore.v1.KdStoreService/Get',
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.GetRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.GetResponse.FromString,
+                _registered_method=True)
+        self.StreamGet = channel.stream_stream(
+                '/kdstore.v1.KdStoreService/StreamGet',
+                request_serializer=kdstore_dot_v1_dot_kdstore__pb2.GetRequest.SerializeToString,
+                response_deserializer=kdstore_dot_v1_dot_kdstore__pb2.GetResponse.FromString,
+                _registered_method=True)
         self.Classes = channel.unary_unary(
                 '/kdstore.v1.KdStoreService/Classes',
                 request_serializer=kdstore_dot_v1_dot_kdstore__pb2.ClassesRequest.SerializeToString,
@@ -286,6 +296,20 @@ class KdStoreServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Get(self, request, context):
+        """Rows by their keys, with their coordinates and stored values.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamGet(self, request_iterator, context):
+        """Get, for any number of requests and results of any size.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Classes(self, request, context):
         """The labels that class codes stand for.
         """
@@ -400,6 +424,16 @@ def add_KdStoreServiceServicer_to_server(servicer, server):
                     servicer.StreamTake,
                     request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.TakeRequest.FromString,
                     response_serializer=kdstore_dot_v1_dot_kdstore__pb2.TakeResponse.SerializeToString,
+            ),
+            'Get': grpc.unary_unary_rpc_method_handler(
+                    servicer.Get,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.GetRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.GetResponse.SerializeToString,
+            ),
+            'StreamGet': grpc.stream_stream_rpc_method_handler(
+                    servicer.StreamGet,
+                    request_deserializer=kdstore_dot_v1_dot_kdstore__pb2.GetRequest.FromString,
+                    response_serializer=kdstore_dot_v1_dot_kdstore__pb2.GetResponse.SerializeToString,
             ),
             'Classes': grpc.unary_unary_rpc_method_handler(
                     servicer.Classes,
@@ -911,6 +945,60 @@ class KdStoreService(object):
             '/kdstore.v1.KdStoreService/StreamTake',
             kdstore_dot_v1_dot_kdstore__pb2.TakeRequest.SerializeToString,
             kdstore_dot_v1_dot_kdstore__pb2.TakeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Get(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/kdstore.v1.KdStoreService/Get',
+            kdstore_dot_v1_dot_kdstore__pb2.GetRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.GetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamGet(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/kdstore.v1.KdStoreService/StreamGet',
+            kdstore_dot_v1_dot_kdstore__pb2.GetRequest.SerializeToString,
+            kdstore_dot_v1_dot_kdstore__pb2.GetResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -17,6 +17,7 @@ MAX_REQUEST_BYTES = 64 * 2**20
 MAX_REPLY_BYTES = 4 * 2**20 - 1024  # gRPC's default limit, less room for the header
 MAX_ID_BYTES = 256
 MAX_K = 2**20
+MAX_KEYS = 2**17
 MAX_COLUMNS = 2**14
 MAX_CONDITIONS = 2**13
 MAX_FILTER_VALUES = 2**20

@@ -19,7 +19,15 @@ from kdstore.native.loader import numba_folder
 from needs import require
 
 TESTS = Path(__file__).parents[1]
-QUERIES = ["suite", "engine", "learn", "shards/test_answers.py", "storage/test_damage.py", "server/test_http.py"]
+QUERIES = [
+    "suite",
+    "engine",
+    "learn",
+    "editing/test_keys.py",
+    "shards/test_answers.py",
+    "storage/test_damage.py",
+    "server/test_http.py",
+]
 SEARCH = f"""
 import sys; sys.path.append({str(TESTS)!r})
 import brute, kdstore, numpy as np

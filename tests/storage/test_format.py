@@ -21,7 +21,6 @@ ARCHIVED = [
 @pytest.mark.parametrize(("path", "expected"), ARCHIVED)
 def test_an_archived_index_gives_its_answers(path, expected):
     kdstore.verify(path)
-    assert kdstore.open(path).info.angle_unit == ("hours" if path.parent.name == "format-2" else None)
     assert answers(kdstore.open(path)) == expected
 
 
@@ -35,7 +34,10 @@ def test_the_independent_reader_agrees_with_the_archive(path, expected):
     for record in range(reader.meta["points"]):
         cells = reader.cells(record)
         assert cells == {name: expected["columns"][name][reader.row(record)] for name in cells}
-        assert len(cells) == 5
+        assert len(cells) == len(expected["columns"]) - 2
+        if "key" in expected:
+            assert reader.record_of(cells[expected["key"]]) == record
+    assert reader.origin().get("built_at") == expected.get("built_at")
 
 
 @pytest.mark.parametrize("memory", ["1GB", "10kB"])

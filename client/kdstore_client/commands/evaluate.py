@@ -10,7 +10,7 @@ from kdstore.tables.options import ReadOptions
 from kdstore_client.options.output import Output, output_options
 from kdstore_client.options.questions import report_skipped
 from kdstore_client.options.search import SearchOptions, knn_options
-from kdstore_client.options.shared import k_option, read_options, skip_option, ties_option, weights_option
+from kdstore_client.options.shared import read_options, skip_option, ties_option, voters_option, weights_option
 from kdstore_client.options.target import Target, target_options
 from kdstore_client.terminal import progress_bar, say
 
@@ -22,7 +22,7 @@ LISTED_MISTAKES = 20
 
 
 @click.command()
-@k_option(5)
+@voters_option
 @weights_option
 @ties_option
 @knn_options
@@ -62,6 +62,7 @@ def evaluate(
     options = {"label": label, "coords": coords, "skipped": skipped, **reading}
     given = {name: value for name, value in options.items() if value != getattr(ReadOptions, name, None)}
     with target.open() as index, progress_bar() as progress:
+        rule = {name: value or getattr(index.info, name) for name, value in rule.items()}
         result = run(index, test or None, progress=progress, **rule, **search.keywords(index), **given)
     report_skipped(skipped)
     summary = _summary(result, f"k={rule['k']}" if test else f"k={rule['k']}, leave-one-out")

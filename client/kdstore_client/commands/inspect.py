@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--tree", metavar="DEPTH", type=click.IntRange(0), help="Print an index file's tree to this depth.")
 @target_options
 def info(target: Target, form: str, output: str | None, tree: int | None) -> None:
-    """Describe an index: its size, columns, metric and classes.
+    """Describe an index: its size, columns, metric and classes, and when it was built.
 
     \b
     Examples:
@@ -75,11 +75,14 @@ def _summary(facts: dict[str, Any]) -> Iterator[str]:
         "period": ", ".join(map(str, facts["period"] or ())),
         "label": facts["label"] and f"{facts['label']!r} ({facts['label_kind']})",
         "columns": ", ".join(f"{name!r} ({kind})" for name, kind in facts["columns"].items()),
+        "key": facts["key"] and repr(facts["key"]),
+        "built_from": ", ".join(facts["built_from"]),
+        "updated_from": ", ".join(facts["updated_from"]),
         "classes": facts["classes"] and f"{facts['class_count']:,}: {listed(facts['classes'])}",
     }
     for name, value in shown.items():
-        if value and name not in ("label_kind", "class_count", "layout", "named"):
-            yield f"{name.replace('_', ' '):<12}{value}"
+        if value and name not in ("label_kind", "class_count", "layout", "named", "classes_as_text"):
+            yield f"{name.replace('_', ' '):<14}{value}"
 
 
 def _nodes(index: "Index", depth: int) -> Iterator[dict[str, Any]]:

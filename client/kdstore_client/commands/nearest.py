@@ -10,7 +10,7 @@ from kdstore.errors import UsageError
 from kdstore_client.options.output import Output, output_options
 from kdstore_client.options.questions import Questions, question_options
 from kdstore_client.options.search import SearchOptions, knn_options
-from kdstore_client.options.shared import columns_option, k_option
+from kdstore_client.options.shared import columns_option
 from kdstore_client.options.target import Target, target_options
 from kdstore_client.terminal import progress_bar
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@k_option(1)
+@click.option("-k", "--k", metavar="K", type=click.IntRange(1), default=1, show_default=True, help="Neighbours.")
 @click.option("--self", "of_self", is_flag=True, help="Ask for every indexed point, leaving the point itself out.")
 @click.option("--algorithm", type=click.Choice(ALGORITHMS), default="auto", help="'brute' scans every point instead.")
 @columns_option

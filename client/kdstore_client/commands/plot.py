@@ -7,7 +7,7 @@ import click
 
 import kdstore
 from kdstore.errors import UsageError
-from kdstore_client.options.shared import Numbers, k_option, p_option, threads_option, ties_option, weights_option
+from kdstore_client.options.shared import Numbers, p_option, threads_option, ties_option, voters_option, weights_option
 from kdstore_client.options.target import is_address
 from kdstore_client.terminal import say
 
@@ -18,7 +18,7 @@ from kdstore_client.terminal import say
 @click.option("--axes", metavar="X,Y", help="The two coordinates to show. Default: the first two.")
 @click.option("--point", metavar="1,2,3", type=Numbers(), help="Show this query, its k neighbours and their ball.")
 @click.option("--regions", is_flag=True, help="Shade the plane by the vote of k neighbours.")
-@k_option(5)
+@voters_option
 @p_option
 @weights_option
 @ties_option

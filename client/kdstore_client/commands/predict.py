@@ -10,7 +10,7 @@ from kdstore.errors import UsageError
 from kdstore_client.options.output import Output, output_options
 from kdstore_client.options.questions import Questions, question_options
 from kdstore_client.options.search import SearchOptions, knn_options
-from kdstore_client.options.shared import k_option, ties_option, weights_option
+from kdstore_client.options.shared import ties_option, voters_option, weights_option
 from kdstore_client.options.target import Target, target_options
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@k_option(5)
+@voters_option
 @weights_option
 @ties_option
 @click.option("--probabilities", is_flag=True, help="Add a column p_CLASS for every class.")
@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 def classify(
     target: Target,
     questions: Questions,
-    k: int,
-    weights: str,
-    ties: str,
+    k: int | None,
+    weights: str | None,
+    ties: str | None,
     probabilities: bool,
     search: SearchOptions,
     output: Output,
@@ -52,7 +52,7 @@ def classify(
     from kdstore.output.titles import class_titles
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
-        keywords, wanted = search.keywords(index), min(k, len(index))
+        keywords, wanted = search.keywords(index), min(k or index.info.k, len(index))
         titles = class_titles(index) if probabilities else []
 
         def some(queries: "QueryBatch", start: int, stop: int) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def classify(
 
 @click.command()
 @click.option("--column", metavar="COLUMN", help="The numeric column to average. Default: the label.")
-@k_option(5)
+@voters_option
 @weights_option
 @knn_options
 @output_options
@@ -82,8 +82,8 @@ def regress(
     target: Target,
     questions: Questions,
     column: str | None,
-    k: int,
-    weights: str,
+    k: int | None,
+    weights: str | None,
     search: SearchOptions,
     output: Output,
 ) -> None:
@@ -105,7 +105,7 @@ def regress(
         name = column or index.info.label
         if name is None:
             raise UsageError("this index has no label to average; name a stored column with --column")
-        keywords, wanted = search.keywords(index), min(k, len(index))
+        keywords, wanted = search.keywords(index), min(k or index.info.k, len(index))
         for batch in questions.batches(index.info, output, BATCH_HITS // wanted):
             means = index.regress(batch.points, name, wanted, weights=weights, **keywords)
             yield beside_queries(batch, {"value": from_numpy(means, ~np.isnan(means))})

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import kdstore
 from kdstore.base.limits import WEIGHTS
 from kdstore.errors import UsageError
 from kdstore_client.options.output import Output, output_options
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 @click.option("--holdout", metavar="SHARE", type=float, help="Test this share, such as 0.2, against the rest.")
 @click.option("--seed", metavar="N", type=click.IntRange(0), default=0, show_default=True, help="Of those splits.")
 @click.option("--plot", metavar="FILE", help="Also draw the curves, as .png or .svg.")
+@click.option("--save", is_flag=True, help="Make the best choice the index's default.")
 @threads_option
 @output_options
 @target_options
@@ -35,6 +37,7 @@ def tune(
     p: tuple[tuple[float, ...], ...],
     weights: tuple[str, ...],
     plot: str | None,
+    save: bool,
     output: Output,
     **options: Any,
 ) -> None:
@@ -44,12 +47,14 @@ def tune(
 
     \b
     Examples:
-      kdstore tune wine.h5
+      kdstore tune wine.h5 --save
       kdstore tune letters.h5 -k 15 -p 1,2,inf --folds 5 --plot curves.png
     """
     from kdstore.learn.figures import picture_format, plot_tuning, save_figure
     from kdstore.learn.tune import tune as run
 
+    if save and target.is_remote:
+        raise UsageError("--save writes the index itself; run it where the file is, and give its path")
     output.protect()
     if plot is not None:
         picture_format(plot)
@@ -62,6 +67,12 @@ def tune(
     _write(tuning, output)
     if plot is not None:
         save_figure(plot_tuning(tuning), plot)
+    if save:
+        best, work = tuning.best, {"threads": options["threads"], "scheduler": target.scheduler}
+        with progress_bar() as progress:
+            model = {"k": best.k, "p": best.p, "weights": best.weights, "ties": options["ties"]}
+            kdstore.update(target.target, progress=progress, **model, **work)
+        say(f"Saved as the defaults of {target.target}")
 
 
 def _write(tuning: "Tuning", output: Output) -> None:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -146,20 +144,12 @@ def box(
     Example:
       kdstore box cities.h5 --low -20,175 --high -15,-175
     """
-    import numpy as np
-
-    from kdstore.base.arrow import from_numpy
     from kdstore.interface.spelling import parse_where
-    from kdstore.output.rows import ShownColumns, in_batches
-
-    def some(records: ShownColumns, found: Any, start: int, stop: int) -> dict[str, Any]:
-        return {"row": from_numpy(found[start:stop])} | records.of(found[start:stop])
+    from kdstore.output.rows import ShownColumns, listed_rows
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         records = ShownColumns(index, columns, ("row",), default=index.info.coords)
-        pieces = index.iter_box([low], [high], where=parse_where(where, index))
-        for found in chain([next(pieces, np.empty(0, np.int64))], pieces):
-            yield from in_batches(len(found), 1 + len(records), partial(some, records, found))
+        yield from listed_rows(records, index.iter_box([low], [high], where=parse_where(where, index)))
 
     with target.open() as index:
         output.write(rows(index))

@@ -68,18 +68,18 @@ threads_option = click.option(
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="For a shard set: do the work on this Dask scheduler's workers."
 )
+memory_option = click.option(
+    "--memory", metavar="SIZE", help="Such as 512MB; a larger build works through scratch files."
+)
+voters_option = click.option(
+    "-k", "--k", metavar="K", type=click.IntRange(1), help="Neighbours. Default: the index's, or 5."
+)
 weights_option = click.option(
-    "--weights", type=click.Choice(WEIGHTS), default="uniform", show_default=True, help="How much a neighbour counts."
+    "--weights", type=click.Choice(WEIGHTS), help="How much a neighbour counts. Default: the index's, or uniform."
 )
 ties_option = click.option(
-    "--ties", type=click.Choice(TIES), default="lowest", show_default=True, help="Which class wins a tied vote."
+    "--ties", type=click.Choice(TIES), help="Who wins a tied vote. Default: the index's, or lowest."
 )
 columns_option = click.option(
     "--columns", metavar="all|none|A,B", default="all", help="What to show of each point. Default: label and stored."
 )
-
-
-def k_option(default: int) -> Decorator:
-    return click.option(
-        "-k", "--k", metavar="K", type=click.IntRange(1), default=default, show_default=True, help="Neighbours."
-    )

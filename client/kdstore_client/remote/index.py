@@ -65,6 +65,7 @@ class RemoteIndex(Snapshot):
     count = _on_one_version(Index.count)
     box = _on_one_version(Index.box)
     iter_box = _on_one_version(Index.iter_box)
+    rows_of = _on_one_version(Index.rows_of)
     fetch = _on_one_version(Index.fetch)
     fetch_classes = _on_one_version(Snapshot.fetch_classes)
     classes = property(_on_one_version(lambda latest: latest.classes))

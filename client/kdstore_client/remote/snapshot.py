@@ -78,6 +78,10 @@ class Snapshot(Index):
         replies = self._all("Take", {"columns": names}, rows=rows) if names else []
         return {name: codec.get_column([reply.columns[at] for reply in replies]) for at, name in enumerate(names)}
 
+    def answer_rows_of(self, keys: Column) -> Ints:
+        texts = np.array(["" if key is None else str(key) for key in keys.to_list()], object)
+        return codec.joined(self._all("Get", {"rows_only": True}, keys=texts), "rows", np.int64)
+
     def answer_radius(self, queries: Floats, radii: Radii, search: Search, piece_hits: int) -> Iterator[Piece]:
         fields = self._fields(pb.RadiusRequest, search, omit_labels=True)
         request = position = delivered = 0
@@ -154,7 +158,8 @@ class Snapshot(Index):
             else:
                 yield 0, self._current(reply)
                 return
-        size = min(_BATCH_ROWS, _BATCH_BYTES // (lead[:1].nbytes or 1))
+        row_bytes = max((len(str(key)) for key in lead), default=0) if lead.dtype == object else lead[:1].nbytes
+        size = min(_BATCH_ROWS, _BATCH_BYTES // (row_bytes or 1) or 1)
         replies = self._connection.stream(
             f"Stream{kind}", list(spans(len(lead), size)) or [(0, 0)], lambda span: request(*span)
         )

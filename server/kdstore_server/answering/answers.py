@@ -1,7 +1,8 @@
 """Each kind of request, from its subjects to its results. Plain blocking code, for any thread.
 
-Query, Neighbors and Radius give a `Piece`, Classify a `Vote`, Regress the means, Count the counts, and Box its rows.
-Take and Classes give their subjects back, as cells are read only when they are written out. There is always a result.
+Query, Neighbors and Radius give a `Piece`, Classify a `Vote`, Regress the means, Count the counts, and Box and Get
+rows. Take and Classes give their subjects back, as cells are read only when they are written out. There is always a
+result.
 """
 
 from collections.abc import Iterable, Iterator
@@ -80,6 +81,8 @@ def _answer(index: Index, request: Request, start: int, stop: int) -> Iterable[t
             most = BRIEF_RESULTS if search.brief else PIECE_HITS
             return ((start, piece) for piece in (index.answer_radius(own, radii, search, most) if stop else [_NO_HITS]))
         result = index.answer_count(own, radii, search)
+    elif kind == "Get":
+        result = index.rows_of(own.tolist())
     else:
         result = own
     return ((start, result),)

@@ -16,7 +16,7 @@ from kdstore_server.catalog.version import Version
 BRIEF_REQUEST_BYTES = 2**14
 BRIEF_OPTION_BYTES = 2**11
 BRIEF_COLUMNS = 32
-_QUERIES = {"Box": 1, "Take": 0, "Classes": 0}  # for the metrics; any other kind has one for each subject
+_QUERIES = {"Box": 1, "Take": 0, "Get": 0, "Classes": 0}  # for the metrics; any other kind has one for each subject
 _KEPT_OPTIONS = 256
 _QUICK_SECONDS = 0.002
 _SLOW_CALLS = 3  # in a row mean a slow disk, so small requests go to threads until one is quick again

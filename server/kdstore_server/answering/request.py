@@ -10,13 +10,13 @@ from kdstore.interface.info import IndexInfo
 from kdstore.interface.search import Search
 from kdstore.v1 import protocol
 
-KINDS = ("Query", "Classify", "Regress", "Radius", "Count", "Box", "Neighbors", "Take", "Classes")
+KINDS = ("Query", "Classify", "Regress", "Radius", "Count", "Box", "Neighbors", "Take", "Get", "Classes")
 
 
 class Request(NamedTuple):
     kind: str  # one of KINDS
     search: Search
-    subjects: Array | range  # what is asked about: points, a box's two corners, rows or class codes
+    subjects: Array | range  # what is asked about: points, a box's two corners, rows, keys or class codes
     radii: Radii = 0.0
 
 

@@ -11,6 +11,7 @@ _SETTINGS = {
     "period": "period",
     "scale": "scale",
     "label": "label",
+    "key": "key",
 }
 _LONGEST = 300  # characters of one value
 
@@ -18,7 +19,7 @@ _LONGEST = 300  # characters of one value
 def breaking_changes(old: IndexInfo, new: IndexInfo) -> Iterator[str]:
     for field, title in _SETTINGS.items():
         before, after = getattr(old, field), getattr(new, field)
-        if before != after and (field != "label" or before is not None):
+        if before != after and (field not in ("label", "key") or before is not None):
             yield f"its {title} changed from {before!r:.{_LONGEST}} to {after!r:.{_LONGEST}}"
     if lost := [name for name in old.columns if name not in new.kinds]:
         yield f"it lacks the columns {', '.join(map(repr, lost)):.{_LONGEST}}"

@@ -78,6 +78,8 @@ def _put_entries(reply: Any, kind: str, result: Any, index: Index, options: Opti
         codec.fill(reply, counts=result)
     elif kind == "Box":
         _put_cells(codec.fill(reply.hits, rows=result), result, index, options)
+    elif kind == "Get":
+        _put_cells(codec.fill(reply, rows=result), result, index, options)
     elif kind == "Take":
         _put_cells(reply, result, index, options)
     else:

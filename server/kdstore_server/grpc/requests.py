@@ -6,7 +6,6 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from kdstore.base.arrays import Array, Floats, Ints
-from kdstore.base.limits import DEFAULT_VOTERS
 from kdstore.errors import DataError, UsageError
 from kdstore.interface import checks
 from kdstore.interface.info import IndexInfo
@@ -17,10 +16,6 @@ from kdstore_server.answering.request import KINDS, Request, at_most, limit_filt
 from kdstore_server.grpc.bulk import split_off
 
 _MESSAGES = {method: getattr(pb, f"{method}Request") for method in (*KINDS, "Describe", "Hold")}
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "Classify": {"k": DEFAULT_VOTERS},
-    "Regress": {"k": DEFAULT_VOTERS, "column": ""},
-}
 _ARRAYS = {"coordinates": float, "radii": float, "low": float, "high": float, "rows": np.int64, "codes": np.int64}
 _ARRAYS_OF = {  # by the field's number
     kind: {fields[name].number: (name, dtype) for name, dtype in _ARRAYS.items() if name in fields}
@@ -58,6 +53,10 @@ def parse_apart(kind: str, data: bytes) -> tuple[Any, list[Array]]:
         else:
             arrays.append(codec.array(getattr(message, name), dtype))
             message.ClearField(name)
+    if kind == "Get":
+        at_most(len(message.keys), protocol.MAX_KEYS, "the number of keys")
+        arrays.append(np.array(message.keys[:], object))
+        message.ClearField("keys")
     return message, arrays
 
 
@@ -65,10 +64,13 @@ def options_of(kind: str, message: Any, info: IndexInfo, threads: int, brief: bo
     if kind == "Classify":
         checks.has_labels(info)
     limit_filter(*_size_of(getattr(message, "where", ())))
-    search = codec.get_search(message, info, threads=threads, brief=brief, **_DEFAULTS.get(kind, {}))
+    defaults = {"k": info.k} if kind == "Classify" else {"k": info.k, "column": ""} if kind == "Regress" else {}
+    search = codec.get_search(message, info, threads=threads, brief=brief, **defaults)
     asked = getattr(message, "columns", ())
     at_most(len(asked), protocol.MAX_COLUMNS, "the number of columns")
     columns = tuple(dict.fromkeys(map(info.resolve, asked))) or (info.stored_names if kind == "Take" else ())
+    if kind == "Get":
+        columns = () if message.rows_only else columns or tuple(info.kinds)
     label = None if getattr(message, "omit_labels", True) else info.label
     fetched = columns if label is None or label in columns else (*columns, label)
     dimensions, with_shares = getattr(message, "dimensions", 0), getattr(message, "with_shares", False)
@@ -78,6 +80,8 @@ def options_of(kind: str, message: Any, info: IndexInfo, threads: int, brief: bo
 def request_of(kind: str, arrays: list[Array], options: Options, info: IndexInfo) -> Request:
     if kind == "Box":
         return Request(kind, options.search, np.array(checks.box_corners(arrays[0], arrays[1], info)))
+    if kind == "Get":
+        return Request(kind, options.search, arrays[0])
     if kind == "Classes":
         return Request(kind, options.search, _codes(arrays[0], info))
     if kind in ("Neighbors", "Take"):

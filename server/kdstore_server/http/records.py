@@ -54,8 +54,9 @@ def records_of(request: Request, layout: Layout, first: int, result: Any, row_co
         part, rows = result if stop - start == count else cut(result, start, stop), NO_ROWS
         if isinstance(part, Piece):
             own, rows = _hits(part, first, layout.with_input, row_count)
-        elif kind in ("Box", "Take"):
-            own, rows = [part], part
+        elif kind in ("Box", "Take", "Get"):
+            rows = part[part != row_count] if kind == "Get" else part
+            own = [rows]
         else:
             answers = _votes(part, layout.with_shares) if kind == "Classify" else [part]
             own = [np.arange(first + start, first + stop), *answers]

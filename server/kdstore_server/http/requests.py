@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdstore.base.arrays import Floats, Ints
-from kdstore.base.limits import DEFAULT_VOTERS
 from kdstore.errors import DataError, UsageError
 from kdstore.interface import checks
 from kdstore.interface.checks import Radii
@@ -41,7 +40,7 @@ def search_of(route: Route, given: Given, index: Index, threads: int, brief: boo
         keywords["max_distance"] = parse_distance(str(given["max-distance"]), info)
     if "limit" in given:
         keywords["limit"] = _whole(given["limit"])
-    k = _whole(given.get("k", DEFAULT_VOTERS if route.kind in ("Classify", "Regress") else 1))
+    k = _whole(given.get("k", info.k if route.kind in ("Classify", "Regress") else 1))
     where = _where(given.get("where", []), index, brief)
     return limited(checked_search(info, k=k, where=where, threads=threads, brief=brief, **keywords), info)
 
@@ -70,6 +69,9 @@ def request_of(route: Route, given: Given, options: Options, info: IndexInfo) ->
     if route.kind == "Box":
         low, high = (_points([_required(given, corner)], info) for corner in route.required)
         return Request(route.kind, options.search, np.array(checks.box_corners(low, high, info)))
+    if route.kind == "Get":
+        at_most(len(keys := _required(given, "key")), protocol.MAX_KEYS, "the number of keys")
+        return Request(route.kind, options.search, np.fromiter(keys, object))
     if route.required[0] == "row":
         return Request(route.kind, options.search, _rows(_required(given, "row"), info))
     points, radii = _points(_required(given, "point"), info), options.radii

@@ -36,6 +36,7 @@ FORMS: dict[str, tuple[dict[str, Any], list[dict[str, Any]]]] = {
     "corner": (_TEXT, [_NUMBERS]),
     "points": (_TEXT, [_NUMBERS, {"type": "array", "items": _NUMBERS}]),
     "rows": (_TEXT, [{"type": "integer"}, {"type": "array", "items": {"type": "integer"}}]),
+    "keys": (_TEXT, [{"type": "integer"}, {"type": "array", "items": {"type": ["string", "integer"]}}]),
     "names": (_TEXT, [_TEXTS]),
     "filter": (_TEXT, [_TEXTS, {"type": "object"}]),
 }
@@ -43,15 +44,16 @@ FORMS: dict[str, tuple[dict[str, Any], list[dict[str, Any]]]] = {
 OPTIONS = {
     "point": Option("points", "A query, such as 1.5,2. On a geo index, latitude comes first.", repeats=True),
     "row": Option("rows", "Rows of the index, counted from 0, such as 4,17.", repeats=True),
+    "key": Option("keys", "The key of a row. An unknown one is left out of the answer.", repeats=True),
     "low": Option("corner", "The box's low corner. -inf leaves a side open."),
     "high": Option("corner", "The box's high corner."),
-    "k": Option("count", "The number of neighbours. The default is 1, or 5 for a vote or a mean."),
+    "k": Option("count", "The number of neighbours. The default is 1, or the index's for a vote or a mean."),
     "radius": Option("radii", "The radius, inclusive. It takes a unit on a geo or sky index, as in 300km."),
     "unit": Option("text", "The unit of a radius that has none.", tuple(UNIT_NAMES)),
     "limit": Option("count", "Only this many of the nearest hits of each query."),
     "column": Option("text", "The numeric column to average. The default is the label."),
-    "weights": Option("text", "How much a neighbour counts.", tuple(WEIGHTS)),
-    "ties": Option("text", "Which class wins a tied vote.", tuple(TIES)),
+    "weights": Option("text", "How much a neighbour counts. The default is the index's.", tuple(WEIGHTS)),
+    "ties": Option("text", "Which class wins a tied vote. The default is the index's.", tuple(TIES)),
     "probabilities": Option("flag", "Add a member p_CLASS for every class."),
     "algorithm": Option("text", "How to search. The answer is the same.", tuple(ALGORITHMS)),
     "p": Option("number", "The Minkowski p, from 1 to inf. The default is the index's."),
@@ -64,6 +66,7 @@ OPTIONS = {
 OTHER_NAMES = {
     "points": "point",
     "rows": "row",
+    "keys": "key",
     "r": "radius",
     "max_distance": "max-distance",
     "with_input": "with-input",
@@ -100,4 +103,5 @@ ROUTES = {
         "Neighbors", "The nearest others of indexed points", ("row",), (*_NEAREST, "columns"), *HIT_COLUMNS
     ),
     "take": _route("Take", "Stored values by row", ("row",), ("columns",), "row"),
+    "get": _route("Get", "Stored values by key", ("key",), ("columns",), "row"),
 }

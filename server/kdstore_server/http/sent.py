@@ -13,9 +13,16 @@ from kdstore_server.http.routes import OPTIONS, OTHER_NAMES, Route
 
 Given = dict[str, Any]  # by an option's name; one that repeats has a list
 
-_NOT_OPTIONS = ("point", "row", "low", "high", "version")  # what a repeated request varies, and what picks its index
+_NOT_OPTIONS = (
+    "point",
+    "row",
+    "key",
+    "low",
+    "high",
+    "version",
+)  # what a repeated request varies, and what picks its index
 _OBJECT_BYTES = 16  # for each byte of JSON
-_IN_A_URL = re.compile(r"&(points?|rows?|low|high|version)=([^&]*)")
+_IN_A_URL = re.compile(r"&(points?|rows?|keys?|low|high|version)=([^&]*)")
 
 
 class Sent:
@@ -28,7 +35,9 @@ class Sent:
         self.key = self._query = "".join(parts[::3])
         for place in range(1, len(parts), 3):
             text = parts[place + 1]
-            self._add(self.subjects, parts[place], unquote_plus(text) if "%" in text or "+" in text else text)
+            if "%" in text or "+" in text or not text.isascii():
+                text = unquote_plus(text.encode("latin-1").decode(errors="replace"))
+            self._add(self.subjects, parts[place], text)
         self.option_bytes = 0
         if body:
             document, self.option_bytes = parse_body(body)
