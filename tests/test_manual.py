@@ -60,3 +60,12 @@ def test_the_python_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(blocks("docs/python.md", "python")[0], names := {})
     assert (names["prices"] == names["columns"]["price"][names["rows"]]).all()
+
+
+def test_the_updating_page(run):
+    for line in "".join(blocks("docs/updating.md", "sh")).splitlines():
+        words = shlex.split(line, comments=True)
+        run(shlex.join(words[1:])) if words[0] == "kdstore" else subprocess.run(["sh", "-c", line], check=True)
+    assert [row["name"] for row in run("export stores.h5").rows] == ["Lyon Part-Dieu", "Oslo", "Turin"]
+    exec(blocks("docs/updating.md", "python")[0], names := {})
+    assert (names["done"].deleted, names["rows"].tolist()) == (1, [1, 2])

@@ -32,7 +32,7 @@ def places(site, tmp_path_factory):
         "distance": np.arange(count) % 2 == 0,
         "day": [f"2020-01-{1 + row % 28:02}" for row in range(count)],
     }
-    options = {"metric": "geo", "labels": random.choice(["FR", "DE", "NA"], count), "columns": columns}
+    options = {"metric": "geo", "labels": random.choice(["FR", "DE", "NA"], count), "columns": columns, "key": "id"}
     kdstore.build(points, folder / "file.h5", **options).close()
     kdstore.build(points, folder / "shards", shards=3, **options).close()
     indexes = [folder / "file.h5", folder / "shards", site.folder / "big.h5", site.folder / "texts.h5"]
@@ -175,7 +175,7 @@ def test_an_error_is_json_with_a_fitting_status(places, description, path, body,
 
 @pytest.mark.parametrize("value", [None, True, -1, 1.5, 2**63, "", "x", [], [[]], ["x"], [None], {}, {"x": [[]]}])
 def test_no_value_of_any_option_is_the_servers_fault(places, value):
-    good = {"point": [1, 2], "row": 1, "low": [0, 0], "high": [1, 1], "radius": 1}
+    good = {"point": [1, 2], "row": 1, "key": 1, "low": [0, 0], "high": [1, 1], "radius": 1}
     for name, route in ROUTES.items():
         for option in route.options:
             body = {required: good[required] for required in route.required} | {option: value}
