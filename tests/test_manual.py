@@ -63,7 +63,7 @@ def test_the_python_page(tmp_path, monkeypatch):
 
 
 def test_the_updating_page(run):
-    for line in "".join(blocks("docs/updating.md", "sh")).splitlines():
+    for line in filter(None, "".join(blocks("docs/updating.md", "sh")).splitlines()):
         words = shlex.split(line, comments=True)
         run(shlex.join(words[1:])) if words[0] == "kdstore" else subprocess.run(["sh", "-c", line], check=True)
     assert [row["name"] for row in run("export stores.h5").rows] == ["Lyon Part-Dieu", "Oslo", "Turin"]

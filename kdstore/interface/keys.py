@@ -13,12 +13,14 @@ from kdstore.errors import UsageError
 from kdstore.interface.info import IndexInfo
 
 _LEAST, _MOST = -(2**63), 2**63 - 1
-_AS_A_BUILD_READS_IT = re.compile(r"\s*(0|-?[1-9][0-9]{0,18})\s*")  # 007 is text, and so another key than 7
+_AS_A_BUILD_READS_IT = re.compile(r"\s*(0|-?[1-9][0-9]{0,18})(\.0+)?\s*")  # 007 is text, and so another key than 7
 
 
 def key_name(info: IndexInfo) -> str:
     if info.key is None:
-        raise UsageError("this index has no key; build it with `key=` and a column, for which it can be its own input")
+        raise UsageError(
+            "this index has no key; build it again, from its table or from itself, and name one with `key=`"
+        )
     return info.key
 
 

@@ -111,7 +111,7 @@ class Typing:
             if not untyped:
                 self._see_typed(cells)
             elif self.whole or self.real:
-                self._see_text(_with_points(trimmed(cells), decimal))
+                self._see_text(self._plain(_with_points(trimmed(cells), decimal)))
         return cells
 
     def merge(self, other: "Typing") -> None:
@@ -132,8 +132,13 @@ class Typing:
         if not self.filled or merges_classes or not (self.whole or (self.real and self.fraction)):
             return cells.cast(pa.large_string())
         if is_text(cells):
-            cells = pc.replace_substring(trimmed(cells), ",", ".")
+            cells = self._plain(pc.replace_substring(trimmed(cells), ",", "."))
         return cells.cast(pa.int64() if self.whole else pa.float64())
+
+    def _plain(self, cells: Any) -> Any:
+        """The key 7.0 is 7, as pandas and spreadsheets may save it so."""
+        has_points = self.role == "key" and pc.match_substring(cells, ".").true_count
+        return pc.replace_substring_regex(cells, r"\.0+$", "") if has_points else cells
 
     def _see_typed(self, cells: Any) -> None:
         if cells.type == pa.int64():

@@ -1,17 +1,21 @@
 """The type of each column after an update."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kdstore.base.arrow import matches
 from kdstore.base.column import Column, Kind
 from kdstore.errors import DataError
 from kdstore.interface.scan import scan
 from kdstore.interface.source import Source
 from kdstore.search.local import LocalIndex
+from kdstore.tables.cells import NUMBER_LIKE
 
 _TYPES = {"int": pa.int64(), "float": pa.float64(), "bool": pa.bool_(), "text": pa.large_string()}
 _CONTENTS = {"int": "whole numbers", "float": "numbers", "bool": "true or false", "text": "text"}
@@ -29,21 +33,24 @@ def merged_kinds(old: LocalIndex, changes: LocalIndex, source: Source) -> dict[s
         was, given = old.info.kinds[name], changes.info.kinds[name]
         widens = is_blank(old, name) or (was == "int" and given != "bool")
         kinds[name] = given if widens and not is_blank(changes, name) else was
-        if kinds[name] != was and not is_blank(old, name):
-            logging.getLogger("kdstore").warning(
-                "column %r held %s, and with the changes holds %s", name, _CONTENTS[was], _CONTENTS[given]
-            )
         if kinds[name] not in (given, "text"):
             converted.append(name)
-    for batch in scan(changes) if converted else ():
+    checks = {name: partial(_fit, kind=kinds[name]) for name in converted}
+    if (key := old.info.key) is not None and kinds[key] != old.info.kinds[key]:
+        checks[key] = _are_plain_or_words
+    for batch in scan(changes) if checks else ():
         assert batch.rows is not None
-        for name in converted:
-            if not _fit(cells := batch.cells[name], kinds[name]):
-                first = _first_misfit(cells, kinds[name])
+        for name, fit in checks.items():
+            if not fit(cells := batch.cells[name]):
+                first = _first_misfit(cells, fit)
                 raise DataError(
-                    f"{source.place_or_row(int(batch.rows[first]))}: column {name!r} holds {_CONTENTS[kinds[name]]}, "
-                    f"not {cells[first].as_py()!r:.60}; mend the cell, or leave it empty"
+                    f"{source.place_or_row(int(batch.rows[first]))}: column {name!r} holds "
+                    f"{_CONTENTS[old.info.kinds[name]]}, not {cells[first].as_py()!r:.60}; mend the cell"
                 )
+    for name, kind in kinds.items():
+        if kind != old.info.kinds[name] and not is_blank(old, name):
+            contents = _CONTENTS[old.info.kinds[name]], _CONTENTS[kind]
+            logging.getLogger("kdstore").warning("column %r held %s, and with the changes holds %s", name, *contents)
     return kinds
 
 
@@ -67,9 +74,14 @@ def _fit(cells: Any, kind: Kind) -> bool:
     return True
 
 
-def _first_misfit(cells: Any, kind: Kind) -> int:
+def _are_plain_or_words(keys: Any) -> bool:
+    """Among whole numbers, 007 or 1,042 is likelier an old key in another spelling than a new one."""
+    return not pc.and_not(matches(keys, NUMBER_LIKE), matches(keys, r"0|-?[1-9]\d*")).true_count
+
+
+def _first_misfit(cells: Any, fit: Callable[[Any], bool]) -> int:
     low, high = 0, len(cells)
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (middle, high) if _fit(cells[low:middle], kind) else (low, middle)
+        low, high = (middle, high) if fit(cells[low:middle]) else (low, middle)
     return low

@@ -66,7 +66,16 @@ def test_it_equals_a_fresh_build(stores, tmp_path, settings, monkeypatch):
 
 @pytest.mark.parametrize(
     ("column", "cell"),
-    [("staff", 2.5), ("staff", "many"), ("staff", ""), ("price", 3), ("zip", 7), ("store_id", "A7"), ("name", 1)],
+    [
+        ("staff", 2.5),
+        ("staff", "many"),
+        ("staff", ""),
+        ("price", 3),
+        ("zip", 7),
+        ("store_id", "A7"),
+        ("store_id", "9.0"),
+        ("name", 1),
+    ],
 )
 def test_types_follow_as_in_a_build(stores, path, column, cell):
     changes = [stores.new(5) | {column: cell}]
@@ -110,6 +119,9 @@ def test_changes_as_people_save_them(stores, path, tmp_path, form):
         ({"store_id": ""}, "changes.csv, line 3: the key 'store_id' is empty"),
         ({"store_id": 1007}, "line 3: the key 1007.*line 2"),
         ({"price": "cheap"}, "changes.csv, line 3: column 'price' holds numbers, not 'cheap'"),
+        ({"store_id": "001014"}, "line 3: column 'store_id' holds whole numbers, not '001014'"),
+        ({"store_id": "1.014E+03"}, "line 3: column 'store_id' holds whole numbers"),
+        ({"store_id": "1007.0"}, "line 3: the key 1007.*line 2"),
         ({"store_id": 1021}, "1021.* both changed and deleted"),
         ("extra", "it adds 'extra'"),
         ("staff", "it lacks 'staff'"),
