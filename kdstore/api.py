@@ -13,11 +13,15 @@ from kdstore.building.arrays import ArraySource, WithCells
 from kdstore.building.pipeline import build_store
 from kdstore.building.recipe import Recipe
 from kdstore.errors import UsageError
+from kdstore.interface import checks
 from kdstore.interface.index import Index
+from kdstore.interface.quantities import in_degrees
 from kdstore.interface.source import Source
 from kdstore.search.single import TreeIndex
+from kdstore.spaces.metrics import GEO, HAVERSINE, metric_and_p
 from kdstore.storage.reader import is_index, open_store
 from kdstore.storage.verify import check_checksums, check_structure
+from kdstore.tables.angles import refuse_radians
 from kdstore.tables.options import is_flat
 
 if TYPE_CHECKING:
@@ -60,7 +64,8 @@ def build(
         columns: A mapping from names to arrays, each with a value for every row, to store beside the points.
         key: The name of a stored column of unique text or whole numbers, for `Index.rows_of` and `update`.
         metric: `"minkowski"`, `"geo"`, `"sky"` or `"cosine"`. The default is what a table's columns call for, and
-            otherwise `"minkowski"`.
+            otherwise `"minkowski"`. `"euclidean"`, `"manhattan"`, `"chebyshev"` and scikit-learn's other names for
+            those set p. `"haversine"` means `"geo"`, in degrees and metres.
         p: The Minkowski p that queries use unless they give their own, from 1 to infinity. The default is 2.
         period: The size of a box in which space wraps around: one size, or one for each axis, with 0 or infinity for
             an axis that does not wrap.
@@ -71,7 +76,7 @@ def build(
         split: How a node of the tree chooses its axis: by the widest `"spread"`, which is the default, by the largest
             `"variance"`, or in a `"cycle"`. It changes no answer.
         leaf_size: The number of points in a leaf of the tree, by default 32. It changes no answer.
-        threads: The most threads to use. The default is one for each core that this process may use.
+        threads: The most threads to use. The default is one for each core that this process may use, as is -1.
         memory: The memory to build within, as bytes or as text such as `"512MB"`. A larger build works through scratch
             files beside `path`. The default is half of the memory of the machine, container or batch job.
         shards: Make `path` a folder of this many files, which answer as one index.
@@ -89,6 +94,11 @@ def build(
         raise UsageError(f"{path} holds a shard set; give `shards=` to rebuild it, or choose another output path")
     if isinstance(labels, str):
         raise UsageError(f"labels takes a value for each row; to name a table's column, give `label={labels!r:.60}`")
+    if metric == HAVERSINE and is_table(data):
+        table_options["may_be_radians"] = True
+    elif metric == HAVERSINE:
+        refuse_radians(checks.numbers(in_degrees(data, GEO.name), "points"), "give degrees, with `metric='geo'`")
+    metric, p = metric_and_p(metric, p)
     given_key = key if isinstance(columns, Mapping) and key in columns else None
     if key is not None and given_key is None:
         table_options["key"] = key

@@ -58,7 +58,7 @@ def test_the_http_page(tmp_path, monkeypatch):
 
 def test_the_python_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(blocks("docs/python.md", "python")[0], names := {})
+    exec("".join(blocks("docs/python.md", "python")), names := {})
     assert (names["prices"] == names["columns"]["price"][names["rows"]]).all()
 
 
@@ -69,3 +69,9 @@ def test_the_updating_page(run):
     assert [row["name"] for row in run("export stores.h5").rows] == ["Lyon Part-Dieu", "Oslo", "Turin"]
     exec(blocks("docs/updating.md", "python")[0], names := {})
     assert (names["done"].deleted, names["rows"].tolist()) == (1, [1, 2])
+
+
+def test_the_scipy_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("".join(blocks("docs/scipy.md", "python")), names := {})
+    assert names["pairs"] and names["clusters"].max() > 0 and kdstore.open("model.h5").info.k == 7

@@ -11,6 +11,7 @@ import pytest
 
 import kdstore
 from kdstore import errors
+from kdstore.sklearn import KNeighborsClassifier
 
 PAGE = Path(__file__).parents[1] / "docs" / "python-reference.md"
 HEAD = """# Python reference
@@ -18,7 +19,7 @@ HEAD = """# Python reference
 This page lists the public functions and classes with every argument. `python tests/test_python_reference.py` writes it
 from the docstrings. For an introduction, read [the Python guide](python.md).
 """
-ESTIMATOR = ["fit", "predict", "kneighbors", "save"]
+ESTIMATOR = ["fit", "predict", "kneighbors", "kneighbors_graph", "save"]
 # Each entry's title, where it is defined if the title does not say, and the members to show.
 ENTRIES = [
     ("kdstore.build", None, []),
@@ -34,7 +35,8 @@ ENTRIES = [
         "kdstore.Index",
         None,
         [
-            *["query", "neighbors", "classify", "regress", "radius", "iter_radius", "count", "box", "iter_box"],
+            *["query", "query_table", "neighbors", "classify", "regress", "radius", "radius_table", "iter_radius"],
+            *["count", "box", "iter_box"],
             *["take", "rows_of", "snapshot", "close", "row_count", "dimensions", "version", "classes"],
         ],
     ),
@@ -49,12 +51,27 @@ ENTRIES = [
         None,
         ["accuracy", "correct", "total", "unanswered", "support", "precision", "recall", "confusion", "mistakes"],
     ),
+    ("Regression", "kdstore.learn.targets.Regression", []),
     ("kdstore.learn.tune.tune", None, []),
     ("kdstore.learn.tune.Tuning", None, ["best", "curves"]),
     ("kdstore.learn.tune.Score", None, []),
+    ("kdstore.learn.tune.Fit", None, []),
     ("kdstore.learn.plot.plot", None, []),
     ("kdstore.sklearn.KNeighborsClassifier", None, [*ESTIMATOR, "predict_proba"]),
     ("kdstore.sklearn.KNeighborsRegressor", None, ESTIMATOR[:2]),
+    ("kdstore.sklearn.NearestNeighbors", None, ["fit", "radius_neighbors", "radius_neighbors_graph"]),
+    ("kdstore.sklearn.KNeighborsTransformer", None, ["transform"]),
+    ("kdstore.sklearn.RadiusNeighborsTransformer", None, ["transform"]),
+    ("kdstore.sklearn.kneighbors_graph", None, []),
+    ("kdstore.sklearn.radius_neighbors_graph", None, []),
+    (
+        "kdstore.scipy.KDTree",
+        None,
+        [
+            *["query", "query_ball_point", "query_ball_tree", "query_pairs", "count_neighbors"],
+            *["sparse_distance_matrix", "save", "open"],
+        ],
+    ),
 ]
 SECTION = re.compile(r"^(Args|Attributes|Returns):\n((?:    .*\n?)+)", re.MULTILINE)
 
@@ -82,7 +99,7 @@ def call_line(name, thing):
 
 def described(name, thing):
     doc = inspect.getdoc(thing)
-    is_called = inspect.isfunction(thing) or hasattr(thing, "fit")
+    is_called = inspect.isroutine(thing) or hasattr(thing, "fit") or hasattr(thing, "query_pairs")
     paragraphs = [call_line(name, thing)] if is_called else []
     paragraphs += [wrapped(text) for text in SECTION.sub("", doc).split("\n\n") if text.strip()]
     if items := explained(thing):
@@ -124,7 +141,7 @@ def test_every_name_that_the_package_offers_is_listed():
 @pytest.mark.parametrize(("title", "home", "members"), ENTRIES, ids=[title for title, _, _ in ENTRIES])
 def test_every_argument_is_explained(title, home, members):
     thing = pkgutil.resolve_name(home or title)
-    shared = explained(pkgutil.resolve_name(title.replace("Regressor", "Classifier")) if not home else thing)
+    shared = explained(KNeighborsClassifier if hasattr(thing, "fit") else thing)
     for each in [thing, *(getattr(thing, name) for name in members)]:
         assert inspect.getdoc(each)
         if callable(each):

@@ -1,5 +1,6 @@
 """One column of values in flat arrays: the form that the file, the wire and Arrow share."""
 
+import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -23,6 +24,9 @@ class Column:
 
     def __len__(self) -> int:
         return len(self.values) if self.offsets is None else len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<Column: {len(self):,} of {self.kind}, from {reprlib.repr(self.part(0, min(len(self), 3)).to_list())}>"
 
     def to_numpy(self) -> Array:
         """Text, and any column that may hold nulls, becomes an object array with None for null."""

@@ -55,7 +55,7 @@ class Recipe:
             checks.minkowski_p(chosen["p"], source.metric),
             checks.choice("split", chosen["split"], SPLITS),
             min(checks.whole_number("leaf_size", chosen["leaf_size"]), MAX_LEAF_SIZE),
-            None if threads is None else checks.whole_number("threads", threads),
+            checks.threads(threads),
             k,
             checks.choice("weights", chosen["weights"], WEIGHTS),
             checks.choice("ties", chosen["ties"], TIES),

@@ -9,6 +9,7 @@ import numpy as np
 
 from kdstore.base.arrays import FLOAT64, INT64, Array, Floats, Ints, all_between
 from kdstore.base.limits import MAX_RESULTS
+from kdstore.base.machine import usable_cores
 from kdstore.errors import DataError, LimitError, UsageError
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.named import by_name
@@ -31,6 +32,13 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     if number < least or isinstance(value, bool):
         raise UsageError(f"{name} must be a whole number, at least {least}, not {value!r:.40}")
     return number
+
+
+def threads(count: Any, name: str = "threads") -> int | None:
+    """-1 is every core, and -2 all but one."""
+    if isinstance(count, int | np.integer) and count < 0:
+        return max(1, usable_cores() + 1 + int(count))
+    return None if count is None else whole_number(name, count)
 
 
 def at_least(name: str, value: Any, least: float) -> float:

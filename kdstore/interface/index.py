@@ -1,7 +1,7 @@
 """The query interface that local, sharded and remote indexes share. It checks arguments; subclasses answer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -13,13 +13,16 @@ from kdstore.base.allowance import in_pieces
 from kdstore.base.arrays import Array, Floats, Ints, offsets_of
 from kdstore.base.column import Column
 from kdstore.base.limits import PIECE_HITS
+from kdstore.errors import UsageError
 from kdstore.interface import checks
 from kdstore.interface.checks import Radii
 from kdstore.interface.filters import Where
+from kdstore.interface.hit_table import WithCells, arrow_table
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.keys import key_column
 from kdstore.interface.results import Hits, Piece, Vote
 from kdstore.interface.search import Search, checked_search
+from kdstore.interface.titles import HIT_COLUMNS, shown_titles
 
 PointReader = Callable[[Ints], tuple[Array, Array | None]]  # from rows to their points, and which of them have one
 
@@ -46,8 +49,8 @@ class Index(ABC):
         where: A mapping from column names to tests, all of which a point must pass. A test is a value, a list of
             values, a range from `kdstore.between`, or `kdstore.other_than`. `None` as a value matches an empty cell.
             For a choice of filters, give `kdstore.any_of`. A list of filters means all of them.
-        threads: The most threads to use. The default is one for each core that this process may use. A server
-            chooses for itself.
+        threads: The most threads to use. The default is one for each core that this process may use, as is -1. A
+            server chooses for itself.
     """
 
     info: IndexInfo
@@ -101,6 +104,22 @@ class Index(ABC):
         matrix = checks.query_matrix(queries, self.info)
         checks.result_size(len(matrix) * search.k, "lower k, or send the queries in batches")
         return self.answer_query(matrix, search)
+
+    def query_table(self, queries: ArrayLike, k: int = 1, columns: Sequence[str] | str = "all", **options: Any) -> Any:
+        """Do as `query` does, and return the table that `kdstore query` prints.
+
+        Args:
+            columns: The stored columns to show beside each hit: a list of names, `"all"` or `"none"`.
+            **options: The other keywords of `query`.
+
+        Returns:
+            An Arrow table with a row for each hit, and none for a missing neighbour. Its columns are `query`, `rank`,
+            `row` and `distance`, and then `label` and the other stored ones.
+        """
+        search = checked_search(self.info, k=min(checks.whole_number("k", k), len(self)), **_only(Index.query, options))
+        matrix, titles = checks.query_matrix(queries, self.info), shown_titles(self.info, columns, HIT_COLUMNS)
+        checks.result_size(len(matrix) * search.k, "lower k, or send the queries in batches")
+        return arrow_table(self.answer_with_cells(matrix, None, search, tuple(titles)), titles)
 
     def neighbors(
         self,
@@ -161,10 +180,11 @@ class Index(ABC):
     def regress(
         self,
         queries: ArrayLike,
-        column: str,
+        column: str | Sequence[str],
         k: int | None = None,
         *,
         weights: str | None = None,
+        power: float | None = None,
         p: float | None = None,
         max_distance: float | None = None,
         where: Where = None,
@@ -173,15 +193,21 @@ class Index(ABC):
         """Average a column over each query's k nearest neighbours.
 
         Args:
-            column: The name of a numeric column.
+            column: The name of a numeric column, or a list of them, which share one search.
             weights: `"uniform"` or `"distance"`, as for `classify`. It and `k` default to those of the index.
+            power: Weigh each neighbour by 1 / distance to this power, as inverse-distance interpolation does.
 
         Returns:
-            The m means, with NaN where no neighbour has a value.
+            The m means, with NaN where no neighbour has a value. For a list of columns, their shape is (m, columns).
         """
+        is_list = isinstance(column, list | tuple)
+        if is_list and not column:
+            raise UsageError("name at least one column to average")
         search = checked_search(
             self.info,
-            column=str(column),
+            column=str(column[0] if is_list else column),
+            more_columns=column[1:] if is_list else (),
+            power=power,
             k=self.info.k if k is None else k,
             weights=weights,
             p=p,
@@ -189,7 +215,8 @@ class Index(ABC):
             where=where,
             threads=threads,
         )
-        return self.answer_regress(checks.query_matrix(queries, self.info), search)
+        means = self.answer_regress(checks.query_matrix(queries, self.info), search)
+        return means.reshape(-1, len(column)) if is_list else means
 
     def radius(
         self,
@@ -211,6 +238,19 @@ class Index(ABC):
         """
         search = checked_search(self.info, limit=limit, p=p, where=where, threads=threads)
         return self._whole_radius(*self._balls(queries, r), search)
+
+    def radius_table(
+        self, queries: ArrayLike, r: ArrayLike, columns: Sequence[str] | str = "all", **options: Any
+    ) -> Any:
+        """Do as `radius` does, and return the Arrow table that `kdstore radius` prints.
+
+        Args:
+            columns: The stored columns to show, as for `query_table`.
+            **options: The other keywords of `radius`.
+        """
+        search = checked_search(self.info, **_only(Index.radius, options))
+        titles = shown_titles(self.info, columns, HIT_COLUMNS)
+        return arrow_table(self.answer_with_cells(*self._balls(queries, r), search, tuple(titles)), titles)
 
     def iter_radius(
         self,
@@ -295,11 +335,14 @@ class Index(ABC):
                 named too, and come back as they were given.
 
         Returns:
-            A mapping from each name to an array of the shape of `rows`, with `None` for an empty cell.
+            A mapping from each name to an array of the shape of `rows`, with `None` for an empty cell. Text has the
+            dtype `object`, and so has a column of numbers that has an empty cell anywhere in the index.
         """
         shape = rows.shape if type(rows) is np.ndarray else np.shape(rows)
         taken = {}
         for name, column in self.fetch(rows, columns).items():
+            if column.valid is None and column.offsets is None and self._is_label_with_gaps(name):
+                column.valid = np.ones(len(column), bool)
             taken[name] = column.to_numpy() if len(shape) == 1 else column.to_numpy().reshape(shape)
         return taken
 
@@ -321,6 +364,10 @@ class Index(ABC):
         names = tuple(map(info.resolve, asked))
         fetched = self.answer_take(checks.row_numbers(rows, info.row_count), names)
         return fetched if names == asked else {given: fetched[name] for given, name in zip(asked, names, strict=True)}
+
+    @property
+    @abstractmethod
+    def has_empty_labels(self) -> bool: ...
 
     @abstractmethod
     def fetch_classes(self, codes: Ints) -> Column:
@@ -365,22 +412,46 @@ class Index(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} points, {self.dimensions}-D, {self.info.metric}>"
 
+    def _is_label_with_gaps(self, name: str) -> bool:
+        """A stored column knows whether it has nulls, but the label's cells are its classes, which have none."""
+        return name not in self.info.columns and self.info.resolve(name) == self.info.label and self.has_empty_labels
+
     def _balls(self, queries: Any, r: Any) -> tuple[Floats, Radii]:
         matrix = checks.query_matrix(queries, self.info)
         return matrix, checks.radii(r, len(matrix), self.info.metric)
 
     def _whole_radius(self, queries: Floats, radii: Radii, search: Search) -> Hits:
-        counts, total = np.zeros(len(queries), np.int64), 0
-        rows, distances = [np.empty(0, np.int64)], [np.empty(0)]
+        counts, rows, distances = np.zeros(len(queries), np.int64), [np.empty(0, np.int64)], [np.empty(0)]
+        note_hits = self._limit_on_hits(queries, radii, search)
         for piece in self.answer_radius(queries, radii, search, PIECE_HITS):
-            before, total = total, total + len(piece.hits.rows)
-            if before <= _UNCOUNTED_HITS < total:
-                expected = self.answer_count(queries, radii, search).clip(max=search.limit or self.info.points)
-                checks.result_size(int(expected.sum()), "use iter_radius, count or a limit")
+            note_hits(len(piece.hits.rows))
             counts[piece.first : piece.first + len(piece.hits)] += np.diff(piece.hits.offsets)
             rows.append(piece.hits.rows)
             distances.append(piece.hits.distances)
         return Hits(offsets_of(counts), np.concatenate(rows), np.concatenate(distances))
+
+    def _limit_on_hits(self, queries: Floats, radii: Radii, search: Search) -> Callable[[int], None]:
+        """A function to tell of a radius search's hits as they come, which refuses a result that is too large."""
+        total = 0
+
+        def note_hits(count: int) -> None:
+            nonlocal total
+            before, total = total, total + count
+            if before <= _UNCOUNTED_HITS < total:
+                expected = self.answer_count(queries, radii, search).clip(max=search.limit or self.info.points)
+                checks.result_size(int(expected.sum()), "use iter_radius, count or a limit")
+
+        return note_hits
+
+    def answer_with_cells(
+        self, queries: Floats, radii: Radii | None, search: Search, names: Sequence[str]
+    ) -> Iterable[WithCells]:
+        """The nearest neighbours or, given radii, the points within those. There is at least one piece."""
+        if radii is None:
+            hits = Hits.of_neighbours(*self.answer_query(queries, search), self.row_count)
+        else:
+            hits = self._whole_radius(queries, radii, search)
+        return [(Piece(0, 0, hits), self.answer_take(hits.rows, names))]
 
     # Each kind of index implements these, and the server calls them with the Search that it was sent. Options and
     # shapes are checked by now, but the values in `queries` are not.
@@ -411,3 +482,10 @@ class Index(ABC):
 
     @abstractmethod
     def answer_rows_of(self, keys: Column) -> Ints: ...
+
+
+def _only(method: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
+    """The options, if they are all among a method's keywords."""
+    for name in options.keys() - (method.__kwdefaults__ or {}).keys():
+        raise UsageError(f"{name!r} is not an option of {method.__name__}")
+    return options

@@ -1,5 +1,6 @@
 """What an index says about itself: small at any index size, and the same locally and remotely."""
 
+import reprlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -71,6 +72,10 @@ class IndexInfo:
     built_at: str | None = field(default=None, compare=False)
     built_from: tuple[str, ...] = field(default=(), compare=False)
     updated_from: tuple[str, ...] = field(default=(), compare=False)
+
+    def __repr__(self) -> str:
+        shown = {name: getattr(self, name) for name in ("points", "coords", "metric", "label", "columns", "key")}
+        return f"<IndexInfo: {', '.join(f'{name}={reprlib.repr(value)}' for name, value in shown.items() if value)}>"
 
     @property
     def dimensions(self) -> int:

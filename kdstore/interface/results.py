@@ -1,19 +1,35 @@
 """What queries return."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple, SupportsIndex, overload
 
 import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints, all_between, offsets_of
 from kdstore.base.column import Column
 from kdstore.base.limits import MAX_RESULTS
+from kdstore.base.text import counted
 from kdstore.errors import LimitError
+
+_SHOWN = 3  # items of a list, in a repr
+
+
+class Found(NamedTuple):
+    """One query's hits."""
+
+    distances: Floats
+    rows: Ints
 
 
 @dataclass
 class Hits:
     """The points that were found for m queries, one query after another and nearest first.
+
+    `hits[i]` is the pair `(distances, rows)` of query i, whose parts also have those names. A loop gives each query's
+    pair in turn, and a slice gives the `Hits` of some queries.
 
     Attributes:
         offsets: The m + 1 boundaries between queries: query i has the hits from `offsets[i]` up to `offsets[i + 1]`.
@@ -27,6 +43,29 @@ class Hits:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @overload
+    def __getitem__(self, query: SupportsIndex) -> Found: ...
+
+    @overload
+    def __getitem__(self, query: slice) -> "Hits": ...
+
+    def __getitem__(self, query: SupportsIndex | slice) -> "Found | Hits":
+        starts, stops = self.offsets[:-1][query], self.offsets[1:][query]
+        if not np.ndim(starts):
+            return Found(self.distances[starts:stops], self.rows[starts:stops])
+        offsets = offsets_of(stops - starts)
+        picks = np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])
+        return Hits(offsets, self.rows[picks], self.distances[picks])
+
+    def __iter__(self) -> Iterator[Found]:
+        return (
+            Found(self.distances[start:stop], self.rows[start:stop]) for start, stop in pairwise(self.offsets.tolist())
+        )
+
+    def __repr__(self) -> str:
+        rows = _first([_first(found.rows[: _SHOWN + 1].tolist()) for found in self[: _SHOWN + 1]], str)
+        return f"<Hits: {counted(len(self.rows), 'hit')} for {counted(len(self), 'query', 'queries')}, rows {rows}>"
 
     @classmethod
     def of_neighbours(cls, distances: Floats, rows: Ints, row_count: int) -> "Hits":
@@ -80,6 +119,12 @@ class Vote:
     shares: Floats
     class_count: int
 
+    def __repr__(self) -> str:
+        count = min(len(self.codes), _SHOWN + 1)
+        votes = zip(self.winners.part(0, count).to_list(), self.probability[:count].tolist(), strict=True)
+        winners = _first([f"{label!r:.24} {share:.0%}" for label, share in votes], str)
+        return f"<Vote: {counted(len(self.codes), 'query', 'queries')}, winners {winners}>"
+
     @cached_property
     def labels(self) -> Array:
         """The m winning labels, with `None` where nobody voted."""
@@ -101,3 +146,7 @@ def dense_shares(offsets: Ints, voted: Ints, shares: Floats, class_count: int) -
     dense = np.zeros((len(offsets) - 1, class_count))
     dense[np.repeat(np.arange(len(dense)), np.diff(offsets)), voted] = shares
     return dense
+
+
+def _first(items: list[Any], spell: Callable[[Any], str] = repr) -> str:
+    return f"[{', '.join([*map(spell, items[:_SHOWN]), *['...'] * (len(items) > _SHOWN)])}]"

@@ -27,6 +27,8 @@ class Search(NamedTuple):
     weights: str = "uniform"
     ties: str = "lowest"
     column: str | None = None  # to average
+    more_columns: tuple[str, ...] = ()
+    power: float = 1.0  # of distance weights, in a mean
     threads: int | None = None
     brief: bool = False  # whether to raise NotBriefError rather than work for more than a moment
 
@@ -48,10 +50,14 @@ def checked_search(
     weights: Any = None,
     ties: Any = None,
     column: Any = None,
+    more_columns: Any = (),
+    power: Any = None,
     threads: Any = None,
     brief: bool = False,
 ) -> Search:
     """From the keywords of `Index`'s methods."""
+    if power is not None and (weights := weights or "distance") != "distance":
+        raise UsageError("a power applies to distance weights; leave out `weights=`, or make them distance")
     options = (
         checks.whole_number("k", k),
         info.p if p is None else checks.minkowski_p(p, info.metric),
@@ -64,7 +70,9 @@ def checked_search(
         info.weights if weights is None else checks.choice("weights", weights, WEIGHTS),
         info.ties if ties is None else checks.choice("ties", ties, TIES),
         None if column is None else _numeric_column(column, info),
-        None if threads is None else checks.whole_number("threads", threads),
+        tuple(_numeric_column(name, info) for name in more_columns) if more_columns else (),
+        1.0 if power is None else _power(power),
+        None if threads is None else checks.threads(threads),
         brief,
     )
     return tuple.__new__(Search, options)  # half the time of Search(...), which counts in a one-point call
@@ -75,3 +83,9 @@ def _numeric_column(column: Any, info: IndexInfo) -> str:
     if info.kinds[name] == "text":
         raise UsageError(f"column {name!r} holds text, which has no mean; name a numeric column, or use classify")
     return name
+
+
+def _power(power: Any) -> float:
+    if not 0 < (checked := checks.at_least("power", power, 0)) < math.inf:
+        raise UsageError(f"power must be above 0 and finite, not {power!r:.40}")
+    return checked

@@ -16,6 +16,7 @@ from kdstore.kernels.memory import is_set, viewed_as
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.order import visit_home, visit_query
 from kdstore.kernels.pool import LISTS, NO_PAGE, Pool, pool_room
+from kdstore.kernels.shells import Shells
 from kdstore.kernels.tally import Tally
 from kdstore.kernels.traverse import ENDLESS, FROM_ROOT, HEIGHTS, WAITING, traverse
 from kdstore.kernels.tree import (
@@ -180,7 +181,7 @@ def find_nearest(
 
 @kernel
 def count_within(
-    task: tuple[Norm, Floats, Wanted, Ints, Ints, tuple[int, int]],
+    task: tuple[Norm, Floats, Wanted, Ints, Ints, tuple[int, int], bool],
     view: View,
     order: Order,
     start: int,
@@ -188,17 +189,52 @@ def count_within(
     patience: int,
     scratch: Scratch,
 ) -> int:
-    """Count each turn's points, and return as `find_nearest` does. Only a box lists its points, and may be infinite."""
-    (norm, points, wanted, counts, listed, window), (handle, program) = task, view
-    if not len(listed) and not in_range(points[start:stop]):
+    """Count each turn's points, and return as `find_nearest` does.
+
+    As far as it has room, `listed` gets those in a window of records, one turn's after another's. If the queries
+    `are_own` points, in the tree's order, each counts only later ones.
+    """
+    (norm, points, wanted, counts, listed, window, are_own), (handle, program) = task, view
+    tree, scanned, used = tree_at(handle, program), 0, 0
+    is_box = points.shape[1] > tree.dimensions  # whose corners may be infinite
+    if not is_box and not in_range(points[start:stop]):
+        return OUT_OF_RANGE
+    for turn in range(start, stop):
+        query, home = take_turn(points, order, turn)
+        counts[at(turn)] = 0
+        first_position = query + 1 if are_own else 0
+        tally = Tally(
+            bound_for(wanted, query), counts[turn:], listed[used:], window, first_position, patience < ENDLESS
+        )
+        scanned += traverse(
+            tree, norm, tally, points[at(query)], home, scratch.stack, patience - scanned, scratch.interrupt
+        )
+        if scanned >= patience:
+            break
+        used += counts[at(turn)]
+    return scanned
+
+
+@kernel
+def sum_shells(
+    task: tuple[Norm, Floats, Floats, Floats, Floats, Floats],
+    view: View,
+    order: Order,
+    start: int,
+    stop: int,
+    patience: int,
+    scratch: Scratch,
+) -> int:
+    """Add each turn's points to the totals of some ascending bounds. Either array of weights is empty if all are 1."""
+    (norm, points, bounds, query_weights, weights, totals), (handle, program) = task, view
+    if not in_range(points[start:stop]):
         return OUT_OF_RANGE
     tree, scanned = tree_at(handle, program), 0
     for turn in range(start, stop):
         query, home = take_turn(points, order, turn)
-        counts[at(turn)] = 0
-        tally = Tally(bound_for(wanted, query), counts[turn:], listed, window, patience < ENDLESS)
+        shells = Shells(bounds, totals, query_weights[at(query)] if len(query_weights) else 1.0, weights)
         scanned += traverse(
-            tree, norm, tally, points[at(query)], home, scratch.stack, patience - scanned, scratch.interrupt
+            tree, norm, shells, points[at(query)], home, scratch.stack, patience - scanned, scratch.interrupt
         )
         if scanned >= patience:
             break

@@ -33,3 +33,14 @@ def records_to_rows(source_rows: Ints, missing: int, found: Ints, start: int, st
         prefetch(source_rows, found[at(min(place + PREFETCHED_RECORDS, stop - 1))])
         record = at(found[at(place)])
         found[at(place)] = source_rows[record] if record < at(len(source_rows)) else missing
+
+
+@kernel
+def write_pairs(records: Array, counts: Ints, others: Ints, pairs: Ints) -> None:
+    """Pair each record with so many of the others in turn, the lower of the two first."""
+    done = 0
+    for number in range(len(counts)):
+        own = signed(records[at(number)])
+        for pair in range(done, done + counts[at(number)]):
+            pairs[at(pair), 0], pairs[at(pair), 1] = min(own, others[at(pair)]), max(own, others[at(pair)])
+        done += counts[at(number)]

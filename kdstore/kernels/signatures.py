@@ -45,7 +45,8 @@ def _searching(handle: Array) -> Iterator[Call]:
     wanted, stretch = batch.Wanted(MEASURE), ((handle, _INTS), batch.Order(), 0, 0, 0, batch.new_scratch(1))
     for norm in _NORMS:
         yield batch.find_nearest, (norm, _FLOAT_TABLE, wanted, _FLOAT_TABLE, _INT_TABLE), *stretch
-        yield batch.count_within, (norm, _FLOAT_TABLE, wanted, _INTS, _INTS, (0, 0)), *stretch
+        yield batch.count_within, (norm, _FLOAT_TABLE, wanted, _INTS, _INTS, (0, 0), False), *stretch
+        yield batch.sum_shells, (norm, _FLOAT_TABLE, _FLOATS, _FLOATS, _FLOATS, _FLOATS), *stretch
     sweep = Sweep(
         queries=_FLOAT_TABLE,
         bounds=_FLOATS,
@@ -103,9 +104,10 @@ def _on_results() -> Iterator[Call]:
     yield units.to_bounds, _FLOATS, MEASURE, _FLOATS
     yield units.to_distances, _FLOATS, MEASURE
     yield cells.records_to_rows, _INTS, 0, _INTS, 0, 0
+    yield cells.write_pairs, _WORDS, _INTS, _INTS, _INT_TABLE
     yield cells.drop_own, _FLOAT_TABLE, _INT_TABLE, _INTS, _INTS, _FLOAT_TABLE, _INT_TABLE
     yield vote.count_votes, _FLOAT_TABLE, _INTS, False, False, _INTS, _FLOATS, _INTS, _INTS, _FLOATS
-    yield vote.average, _FLOAT_TABLE, _FLOATS, _FLAGS, False, _FLOATS
+    yield vote.average, _FLOAT_TABLE, _FLOATS, _FLAGS, 0.0, _FLOATS
 
 
 def _routing() -> Iterator[Call]:

@@ -78,15 +78,17 @@ def count_votes(
 
 
 @kernel
-def average(distances: Floats, values: Floats, known: Array, by_distance: bool, means: Floats) -> None:
-    """`values` and `known` are flat, and `known` is empty if every value is."""
+def average(distances: Floats, values: Floats, known: Array, power: float, means: Floats) -> None:
+    """`values` and `known` are flat, and `known` is empty if every value is. A value weighs distance^-power."""
     k = distances.shape[1]
     for query in range(len(distances)):
         total, weights, nearest = 0.0, 0.0, np.inf
         for rank in range(k):
             if not len(known) or known[query * k + rank]:
                 nearest = min(nearest, distances[query, rank])
-                say = weight(distances[query, rank], nearest, by_distance)
+                say = weight(distances[query, rank], nearest, power > 0)
+                if power != 1 and power > 0 and nearest > EXACT_MATCH:
+                    say = (nearest * say) ** power  # as a share of the nearest's, so that it cannot overflow
                 if say > 0:
                     total, weights = total + say * values[query * k + rank], weights + say
         means[query] = total / weights if weights > 0 else np.nan

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
 
@@ -13,16 +13,20 @@ from kdstore.base.allowance import in_pieces
 from kdstore.base.arrays import Floats, Ints
 from kdstore.base.cells import cells_to_arrow
 from kdstore.base.progress import Meter, Progress
+from kdstore.base.text import counted
 from kdstore.errors import DataError, LimitError, UsageError
 from kdstore.interface import checks
 from kdstore.interface.index import Index
+from kdstore.interface.info import IndexInfo
 from kdstore.interface.search import Search, checked_search
 from kdstore.learn.folds import trials
 from kdstore.learn.labels import NO_CLASS, Labels
+from kdstore.learn.targets import Errors, Regression, Targets
+from kdstore.tables.cells import missing_cells, numbers_of
 from kdstore.tables.queries import read_queries
 
 MAX_MATRIX_CLASSES = 1000
-_VOTE_OPTIONS = signature(Index.classify).parameters.keys() & Search._fields
+_VOTE_OPTIONS = {*signature(Index.classify).parameters, "power"} & set(Search._fields)
 
 Outcomes = Iterator[tuple[Ints, Ints]]  # true and predicted class codes, batch by batch
 
@@ -44,6 +48,10 @@ class Evaluation:
     predicted: Ints
     counts: Ints
     unlabelled: int
+
+    def __repr__(self) -> str:
+        score = f"accuracy {self.accuracy:.2%} ({self.correct:,} of {self.total:,})"
+        return f"<Evaluation: {score}, {counted(len(self.classes), 'class', 'classes')}>"
 
     @property
     def total(self) -> int:
@@ -114,30 +122,42 @@ def evaluate(
     test: Any = None,
     labels: Any = None,
     *,
+    column: str | None = None,
+    as_classes: bool = False,
     progress: Progress | None = None,
     **options: Any,
-) -> Evaluation:
-    """Score the votes of `index.classify` against true labels.
+) -> Evaluation | Regression:
+    """Score the votes of `index.classify` against true labels or, given a column, the means of `index.regress`.
 
     Args:
-        index: An index with labels, local or remote.
+        index: An index, local or remote.
         test: An array of points, or a table that holds points and labels: a data frame, or paths, which are streamed.
             Without it, each indexed point is classified by all the others.
-        labels: The true labels of an array of points.
+        labels: The true labels, or values, of an array of points.
+        column: A numeric column to predict in place of the label. The result is then a `Regression`.
+        as_classes: Score a vote even if the label's many numbers look like measurements.
         progress: A function that is called with the stage, the amount done and the total.
-        **options: The keywords of `Index.classify`, such as `k` and `weights`. For a table, also `label`, `coords` and
-            the options for reading that `kdstore.build` takes.
+        **options: The keywords of `Index.classify` or `Index.regress`, such as `k` and `weights`. For a table, also
+            `label`, `coords` and the options for reading that `kdstore.build` takes.
     """
     index = index.snapshot()
-    coder = Labels(index)
     vote_options = {name: value for name, value in options.items() if name in _VOTE_OPTIONS}
     table_options = {name: value for name, value in options.items() if name not in _VOTE_OPTIONS}
     k = vote_options.pop("k", None)
-    search = checked_search(index.info, k=index.info.k if k is None else k, **vote_options)
+    search = checked_search(index.info, k=index.info.k if k is None else k, column=column, **vote_options)
     meter = Meter(progress, "scoring", index.row_count if test is None else None)
     if table_options and (test is None or labels is not None):
         given = ", ".join("skip_bad_rows" if name == "skipped" else name for name in table_options)
         raise UsageError(f"without a test file there is no use for {given}; give one, or leave that out")
+    if test is None and labels is not None:
+        raise UsageError("labels belong to test points; give those too")
+    if search.column is not None:
+        return _regression(index, search, search.column, meter, test, labels, table_options)
+    if vote_options.get("power") is not None:
+        raise UsageError("a power applies to the mean of a column; name one with `column=`")
+    coder = Labels(index)
+    if not as_classes:
+        coder.refuse_measurements()
 
     def left_out() -> Outcomes:
         from kdstore.search.voting import vote  # loads LLVM, which a remote test has no need of
@@ -147,7 +167,7 @@ def evaluate(
             yield trial.truth, winners
 
     def classified() -> Outcomes:
-        for points, cells in _test_batches(index, test, labels, table_options):
+        for points, cells in _test_batches(index.info, test, labels, table_options):
             predicted = _winners(index, checks.query_matrix(points, index.info), search)
             if len(cells) != len(predicted):
                 raise DataError(f"there are {len(cells):,} labels for {len(predicted):,} test points")
@@ -156,18 +176,43 @@ def evaluate(
 
     if test is not None:
         return _tally(classified(), coder, index, None)
-    if labels is not None:
-        raise UsageError("labels belong to test points; give those too")
     return _tally(left_out(), coder, index, len(index))
 
 
-def _test_batches(index: Index, test: Any, labels: Any, options: dict[str, Any]) -> Iterable[tuple[Any, Any]]:
+def _regression(
+    index: Index, search: Search, column: str, meter: Meter, test: Any, values: Any, options: dict[str, Any]
+) -> Regression:
+    errors, points = Errors(), 0
+    if test is None:
+        from kdstore.search.voting import mean
+
+        for trial in trials(index, Targets(index, column), search._replace(k=min(search.k, len(index))), None, meter):
+            known = Targets.known(trial.codes).ravel()
+            errors.add(trial.truth, mean(trial.distances, trial.codes.ravel(), known, search.weights, search.power))
+        return errors.result(len(index))
+    as_label = replace(index.info, label=column, label_kind="float")
+    for queries, cells in _test_batches(as_label, test, values, options):
+        predicted, truth = (
+            index.answer_regress(checks.query_matrix(queries, index.info), search),
+            numbers_of(cells, "."),
+        )
+        if len(truth) != len(predicted):
+            raise DataError(f"there are {len(truth):,} values for {len(predicted):,} test points")
+        for wrong in np.flatnonzero(np.isnan(truth) & ~missing_cells(cells))[:1].tolist():
+            raise DataError(f"test row {points + wrong}: the true value {cells[wrong].as_py()!r:.60} is not a number")
+        errors.add(truth, predicted)
+        meter.advance(len(truth))
+        points += len(truth)
+    return errors.result(points)
+
+
+def _test_batches(info: IndexInfo, test: Any, labels: Any, options: dict[str, Any]) -> Iterable[tuple[Any, Any]]:
     if labels is not None:
         return [(test, cells_to_arrow("labels", labels))]
     if not hasattr(test, "columns") and np.asarray(test, object).ndim == 2:
         raise UsageError("an array of test points needs their labels; give those too")
     options = {"label": True, **options}
-    return ((batch.points, batch.labels) for batch in read_queries(test, index.info, **options))
+    return ((batch.points, batch.labels) for batch in read_queries(test, info, **options))
 
 
 def _tally(outcomes: Outcomes, labels: Labels, index: Index, points: int | None) -> Evaluation:

@@ -67,7 +67,7 @@ def save_figure(figure: "Figure", path: str | os.PathLike[str]) -> None:
 
 
 def plot_tuning(tuning: "Tuning") -> "Figure":
-    """Accuracy against k: a colour for each p, dashed for distance weights."""
+    """The accuracy or the error against k: a colour for each p, dashed for distance weights."""
     figure, axes = new_axes()
     curves, best, entries = tuning.curves, tuning.best, []
     powers = list(dict.fromkeys(p for p, _ in curves))
@@ -77,9 +77,9 @@ def plot_tuning(tuning: "Tuning") -> "Figure":
         style = f"C{powers.index(p) % 10}{marker}{dashes}"
         (line,) = axes.plot(range(1, len(accuracies) + 1), accuracies, style, linewidth=1.2)
         entries.append((line, f"p={p:g}, {weights}"))
-    (ring,) = axes.plot(best.k, best.accuracy, "ko", markersize=11, fillstyle="none")
-    add_legend(axes, [*entries, (ring, f"best: k={best.k}, {best.accuracy:.2%}")])
-    axes.set(xlabel="k", ylabel="accuracy", title=f"{tuning.total:,} points, {tuning.method}")
+    (ring,) = axes.plot(best.k, best.figure, "ko", markersize=11, fillstyle="none")
+    add_legend(axes, [*entries, (ring, f"best: k={best.k}, {best.verdict.partition(', ')[0]}")])
+    axes.set(xlabel="k", ylabel=best.verdict.split()[0], title=f"{tuning.total:,} points, {tuning.method}")
     axes.locator_params("x", integer=True, min_n_ticks=1)
     axes.grid(alpha=0.3)
     return figure

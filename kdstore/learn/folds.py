@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.base.arrays import Floats, Ints, spans
+from kdstore.base.arrays import Array, Floats, Ints, spans
 from kdstore.base.progress import Meter
 from kdstore.errors import UsageError
 from kdstore.interface import checks
 from kdstore.interface.index import Index
 from kdstore.interface.search import Search
-from kdstore.learn.labels import NO_CLASS, Labels
+from kdstore.learn.labels import Labels
+from kdstore.learn.targets import Targets
 
 BATCH_NEIGHBOURS = 2**20
 MAX_HOLDOUT = 0.9  # the search widens as the rest shrinks
@@ -25,9 +26,9 @@ UNTESTED = -1  # the fold of a point that only ever serves as a neighbour
 class Trial(NamedTuple):
     """A batch of held-out points."""
 
-    truth: Ints  # (m,) class codes
+    truth: Array  # (m,) class codes, or a column's values
     distances: Floats  # (m, k)
-    codes: Ints  # (m, k) the neighbours' class codes
+    codes: Array  # (m, k) the same of the neighbours
 
 
 def assign_folds(codes: Ints, folds: int | None, holdout: float | None, seed: int) -> Ints:
@@ -49,12 +50,12 @@ def assign_folds(codes: Ints, folds: int | None, holdout: float | None, seed: in
     return assigned
 
 
-def trials(index: Index, labels: Labels, search: Search, folds: Ints | None, meter: Meter) -> Iterator[Trial]:
+def trials(index: Index, labels: Labels | Targets, search: Search, folds: Ints | None, meter: Meter) -> Iterator[Trial]:
     """Every tested point with its k nearest outside its fold. Without `folds`, each point is a fold."""
     k = search.k
     if folds is None:
         for rows, truth in labels.in_batches(max(1, BATCH_NEIGHBOURS // k)):
-            labelled = truth != NO_CLASS
+            labelled = labels.known(truth)
             distances, found = index.answer_neighbors(rows[labelled], search)
             yield Trial(truth[labelled], distances, labels.of_rows(found))
             meter.advance(len(rows))

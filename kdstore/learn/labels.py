@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kdstore.base.arrays import Ints, spans
+from kdstore.base.arrays import Array, Ints, spans
 from kdstore.base.column import Column
 from kdstore.errors import UsageError
 from kdstore.interface.filters import conditions, each_condition
 from kdstore.interface.index import Index
 
 NO_CLASS = -1
+_SURELY_CLASSES = 20
 
 
 class Labels:
@@ -21,12 +22,31 @@ class Labels:
 
     def __init__(self, index: Index) -> None:
         if index.info.label is None:
-            raise UsageError("this index has no labels to score; build it with --label COLUMN, or labels=")
+            raise UsageError(
+                "this index has no labels to score; name a numeric column with `column=`, or build it with `label=`"
+            )
         self._index, self._column = index, index.info.label
 
     @cached_property
     def _codes(self) -> dict[Any, int]:
         return {label: code for code, label in enumerate(self._index.classes.tolist())}
+
+    @staticmethod
+    def known(codes: Array) -> Array:
+        return codes != NO_CLASS
+
+    def refuse_measurements(self) -> None:
+        """An accuracy says nothing about a label such as a weight. Classes that are numbered count up from 0 or 1."""
+        info = self._index.info
+        if info.label_kind not in ("int", "float") or info.class_count <= _SURELY_CLASSES:
+            return
+        first, last = self._index.fetch_classes(np.array([0, info.class_count - 1])).to_list()
+        are_numbered = first in (0, 1) and last == first + info.class_count - 1
+        if not are_numbered and (info.label_kind == "float" or info.class_count**2 > info.points):
+            raise UsageError(
+                f"the label {info.label!r} has {info.class_count:,} different numbers, from {first} to {last}, so it "
+                "is likelier a measurement than a class. Score it as a regression, by the error of its mean."
+            ).offering({"column": info.label}, {"as_classes": True})
 
     def decode(self, codes: Ints) -> list[Any]:
         labels = list(self._codes)

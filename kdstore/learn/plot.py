@@ -89,7 +89,7 @@ def plot(
     if marked is not None:
         entries += _draw_query(canvas, index, view, marked, p, palette.colours(palette.codes_of(rows)))
     add_legend(canvas, entries)
-    _frame(canvas, index, view)
+    _frame(canvas, index, view, regions, marked is not None)
     return figure
 
 
@@ -162,7 +162,7 @@ def _draw_query(canvas: "Axes", index: LocalIndex, view: View, marked: Floats, p
     return [(star, "query"), (ring, f"{len(x) - 1} nearest{power}")]
 
 
-def _frame(canvas: "Axes", index: LocalIndex, view: View) -> None:
+def _frame(canvas: "Axes", index: LocalIndex, view: View, with_regions: bool, with_query: bool) -> None:
     info, (width, height) = index.info, view.high - view.low
     across, up = (shown(info.coords[axis]) for axis in view.axes)
     canvas.set_xlabel(across, **LITERAL)
@@ -175,5 +175,9 @@ def _frame(canvas: "Axes", index: LocalIndex, view: View) -> None:
     if view.zoomed:
         notes.append("around the query")
     if info.dimensions > 2:
-        notes.append(f"2 of {info.dimensions} dimensions")
-    canvas.set_title(", ".join(notes), loc="left", fontsize="medium")
+        notes.append(f"projected onto 2 of {info.dimensions} dimensions")
+    title = ", ".join(notes)
+    if info.dimensions > 2 and (with_regions or with_query):
+        sliced = " and ".join(["regions"] * with_regions + ["ball"] * with_query)
+        title += f"\n{sliced}: a slice through the {'query' if with_query else 'median'}"
+    canvas.set_title(title, loc="left", fontsize="medium")

@@ -1,3 +1,3 @@
-"""Writing results: `titles` names their columns, `rows` lays them out as a table, and `writers` makes that bytes."""
+"""Writing results: `rows` lays them out as a table, and `writers` makes that bytes."""
 
 OUTPUT_FORMATS = ("table", "csv", "jsonl", "json", "parquet")

@@ -8,9 +8,9 @@ from kdstore.base.arrays import Floats
 from kdstore.base.arrow import from_numpy
 from kdstore.base.cells import widened
 from kdstore.base.progress import Meter, Progress
+from kdstore.interface.hit_table import Rows
 from kdstore.interface.index import Index
 from kdstore.interface.scan import scan
-from kdstore.output.writers import Rows
 from kdstore.tables.angles import input_factors
 
 _SURE_DIGITS = 15  # a decimal of up to so many survives being a float64

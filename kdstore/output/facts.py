@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+from kdstore.errors import LimitError
 from kdstore.interface.index import Index
 
 MAX_LISTED_CLASSES = 10_000
@@ -16,6 +17,18 @@ def facts_of(index: Index, with_classes: bool = True) -> dict[str, Any]:
         classes = next(index.first_classes(min(about.class_count, MAX_LISTED_CLASSES)), None) if about.label else None
         facts["classes"] = classes.to_list() if classes else []
     return {name: _spelled(value) for name, value in facts.items()}
+
+
+def class_titles(index: Index) -> list[str]:
+    if index.info.class_count > MAX_LISTED_CLASSES:
+        raise LimitError(
+            f"{index.info.class_count:,} classes are over the limit of {MAX_LISTED_CLASSES:,} columns; "
+            "leave out --probabilities"
+        )
+    classes = next(index.first_classes(index.info.class_count)) if index.info.class_count else None
+    if classes and len(classes) < index.info.class_count:
+        raise LimitError("the classes' names are too long to head columns; leave out --probabilities")
+    return [f"p_{label}" for label in (classes.to_list() if classes else ())]
 
 
 def _spelled(value: Any) -> Any:

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from kdstore.base.allowance import in_pieces, spend
-from kdstore.base.arrays import Floats, Ints, offsets_of
+from kdstore.base.arrays import Floats, Ints
 from kdstore.base.arrow import from_numpy
 from kdstore.base.sizes import picked_bytes
+from kdstore.interface.hit_table import HitLines, Rows, titled
 from kdstore.interface.index import Index
 from kdstore.interface.results import Hits, Piece
-from kdstore.output.titles import HIT_COLUMNS, input_titles, shown_titles
-from kdstore.output.writers import Rows
+from kdstore.interface.titles import HIT_COLUMNS, input_titles, shown_titles
 from kdstore.tables.queries import QueryBatch
 
 BATCH_HITS = 2**20  # asked of the index at once
@@ -31,8 +30,7 @@ class ShownColumns:
         return len(self._titles)
 
     def of(self, rows: Ints) -> Rows:
-        fetched = self._index.fetch(rows, list(self._titles))
-        return {title: fetched[name].to_arrow() for name, title in self._titles.items()}
+        return titled(self._index.fetch(rows, list(self._titles)), self._titles)
 
 
 def beside_queries(queries: QueryBatch, answers: Rows, picks: Ints | None = None) -> Rows:
@@ -67,23 +65,10 @@ def listed_rows(records: ShownColumns, pieces: Iterator[Ints]) -> Iterator[Rows]
 
 def hit_rows(queries: QueryBatch, piece: Piece, records: ShownColumns, keep_empty: bool) -> Iterator[Rows]:
     """A row for each hit and, with `keep_empty`, one for each query that has none. At least one batch."""
-    hits, counts = piece.hits, np.diff(piece.hits.offsets)
-    heights = np.maximum(counts, 1) if keep_empty else counts
-    picks = np.repeat(np.arange(len(hits)), heights)
-    places = np.arange(len(picks)) - offsets_of(heights)[picks]
+    lines = HitLines(piece, keep_empty)
 
     def batch(start: int, stop: int) -> Rows:
-        query, place = picks[start:stop], places[start:stop]
-        real = counts[query] > 0
-        at = (hits.offsets[query] + place)[real]
-        answers: dict[str, Any] = {
-            "rank": from_numpy((place + 1 + piece.skipped * (query == 0))[real]),
-            "row": from_numpy(hits.rows[at]),
-            "distance": from_numpy(hits.distances[at]),
-        } | records.of(hits.rows[at])
-        if not real.all():
-            spread = from_numpy(np.cumsum(real) - 1, real)
-            answers = {name: cells.take(spread) for name, cells in answers.items()}
-        return beside_queries(queries, answers, piece.first + query)
+        picks, answers = lines.part(start, stop, records.of)
+        return beside_queries(queries, answers, picks)
 
-    return in_batches(len(picks), len(HIT_COLUMNS) + len(records) + len(queries.columns), batch)
+    return in_batches(len(lines), len(HIT_COLUMNS) + len(records) + len(queries.columns), batch)

@@ -1,21 +1,18 @@
 """Writing a stream of batches as a table, CSV, JSON Lines, JSON or Parquet."""
 
+import shutil
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from kdstore.base.arrow import is_text, text, texts
+from kdstore.base.arrow import texts
 from kdstore.base.column import Column
 from kdstore.base.threads import overlapped
-from kdstore.output.render import csv_cells, joined, json_cells, terminal_cells
-
-Rows = dict[str, Any]  # Arrow arrays of one length
-
-_WIDEST_PADDING = 60  # one long cell does not widen its whole column
+from kdstore.interface.hit_table import Rows
+from kdstore.output.fitting import aligned_lines
+from kdstore.output.render import csv_cells, joined, json_cells
 
 
 def write_table(batches: Iterable[Rows], stream: IO[bytes], form: str, formula_guard: bool = True) -> None:
@@ -29,7 +26,7 @@ def write_table(batches: Iterable[Rows], stream: IO[bytes], form: str, formula_g
     if form == "csv":
         parts = _csv(first, every, stream.isatty(), formula_guard)
     else:
-        parts = _aligned(every) if form == "table" else _json(first, every, as_array=form == "json")
+        parts = _aligned(every, stream) if form == "table" else _json(first, every, as_array=form == "json")
     for part in parts:
         stream.write(part)
     stream.flush()
@@ -65,21 +62,8 @@ def _json(first: Rows, batches: Iterable[Rows], as_array: bool) -> Iterator[Any]
         yield b"\n]\n"
 
 
-def _aligned(batches: Iterable[Rows]) -> Iterator[Any]:
-    """The first batch sets the widths; a later one can only widen them."""
-    widths: dict[str, int] = {}
-    for batch in batches:
-        padded = []
-        heading = not widths
-        for name, values in batch.items():
-            cells = pc.coalesce(terminal_cells(values), text(""))
-            if heading:
-                cells = pa.concat_arrays([terminal_cells(texts([name])), cells])
-            widest = min(_WIDEST_PADDING, pc.max(pc.utf8_length(cells)).as_py() or 0)
-            widths[name] = max(widths.get(name, 0), widest)
-            pad = partial(pc.utf8_rpad if is_text(values) else pc.utf8_lpad, width=widths[name])
-            padded.append(pad(cells))
-        yield _bytes(joined(pc.utf8_rtrim(joined(*padded, by="  "), " "), "\n"))
+def _aligned(batches: Iterable[Rows], stream: IO[bytes]) -> Iterator[Any]:
+    return map(_bytes, aligned_lines(batches, shutil.get_terminal_size().columns if stream.isatty() else None))
 
 
 def _write_parquet(first: Rows, batches: Iterable[Rows], stream: IO[bytes]) -> None:

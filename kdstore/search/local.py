@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -62,6 +62,11 @@ class LocalIndex(Index):
     def is_replaced(self) -> bool:
         """Whether another index is now at the path that this one was opened from."""
 
+    @cached_property
+    def has_empty_labels(self) -> bool:
+        """Finding that out reads the labels, once."""
+        return self.info.label is not None and any(store.arrays["labels"].min() < 0 for store in self.stores)
+
     def changed(self) -> bool:
         """Whether a mapped file has been written to in place since it was opened."""
         return any(file.changed() for file in self.mapped_files)
@@ -101,6 +106,7 @@ class LocalIndex(Index):
             self.query(point, where={self.info.key: 0})
         if self.info.label is not None:
             self.classify(point, 1, max_distance=0)
+            _ = self.has_empty_labels
 
     @contextmanager
     def reading_in_order(self, scratch: Path | None) -> Iterator[PointReader]:
@@ -182,11 +188,12 @@ class LocalIndex(Index):
         """Decide on the queries' neighbours, holding only so many at once."""
         if search.k > self.info.points:
             search = search._replace(k=self.info.points)
-        if len(queries) * search.k <= BATCH_NEIGHBOURS:
+        cells = search.k * (1 + len(search.more_columns))
+        if len(queries) * cells <= BATCH_NEIGHBOURS:
             return decide(queries, search)
-        checks.result_size(search.k, "lower k")
+        checks.result_size(cells, "lower k")
         decisions = []
-        for start, stop in spans(len(queries), max(1, BATCH_NEIGHBOURS // search.k)):
+        for start, stop in spans(len(queries), max(1, BATCH_NEIGHBOURS // cells)):
             try:
                 decisions.append(decide(queries[start:stop], search))
             except PointError as error:
@@ -200,8 +207,13 @@ class LocalIndex(Index):
     def _average(self, queries: Floats, search: Search) -> Floats:
         assert search.column is not None
         distances, rows = self.answer_query(queries, search)
-        cells = self.answer_take(rows.ravel(), (search.column,))[search.column]  # null for a missing neighbour
-        return voting.mean(distances, cells.values, cells.valid, search.weights)
+        names = (search.column, *search.more_columns)
+        cells = self.answer_take(rows.ravel(), names)  # null for a missing neighbour
+        means = [
+            voting.mean(distances, cells[name].values, cells[name].valid, search.weights, search.power)
+            for name in names
+        ]
+        return np.column_stack(means) if search.more_columns else means[0]
 
     def _balls_in_tree(self, queries: Floats, radii: Radii, search: Search) -> tuple[Floats, Wanted]:
         space = self.space

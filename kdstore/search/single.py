@@ -10,8 +10,9 @@ import numpy as np
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.column import Column
 from kdstore.errors import UsageError
+from kdstore.interface.checks import Radii
 from kdstore.interface.search import NotBriefError, Search
-from kdstore.kernels.batch import Wanted
+from kdstore.kernels.batch import NO_FLOATS, Wanted
 from kdstore.search.local import LocalIndex, expect_version
 from kdstore.search.tree import TreeSearch
 from kdstore.storage.reader import open_store
@@ -86,6 +87,23 @@ class TreeIndex(LocalIndex):
 
     def tally(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
         return self.tree.count(points, search, wanted)
+
+    def records_within(self, queries: Floats, radii: Radii, search: Search) -> tuple[Ints, Ints]:
+        """The query and the record of each hit, in no order."""
+        points, wanted = self._balls_in_tree(queries, radii, search)
+        return self.tree.within(points, search, wanted)
+
+    def pairs_within(self, radius: float, search: Search) -> Ints:
+        """(n, 2) records, the lower first."""
+        return self.tree.pairs(search, self._within(radius, search.p))
+
+    def shell_totals(
+        self, queries: Floats, radii: Floats, search: Search, query_weights: Floats | None, weights: Floats | None
+    ) -> Floats:
+        """For each of some ascending radii, the weight of all queries' hits within it and beyond the one before."""
+        points, wanted = self._balls_in_tree(queries, radii, search)
+        both = (NO_FLOATS if given is None else given for given in (query_weights, weights))
+        return self.tree.shells(points, search, wanted.reaches, *both)
 
     def class_codes(self, rows: Ints) -> Ints:
         store = self.tree.store

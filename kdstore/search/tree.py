@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from kdstore.base.arrays import INT64, Array, Floats, Ints
 from kdstore.base.interrupts import NEVER, current_interrupt
 from kdstore.base.threads import for_spans
 from kdstore.base.units import MEASURE
+from kdstore.interface.checks import result_size
 from kdstore.interface.search import NotBriefError, Search
 from kdstore.kernels import sweep
 from kdstore.kernels.batch import (
@@ -19,18 +21,21 @@ from kdstore.kernels.batch import (
     OUT_OF_RANGE,
     Order,
     Scratch,
+    View,
     Wanted,
     count_within,
     find_nearest,
     mark_live,
     mark_passing,
     new_scratch,
+    sum_shells,
 )
+from kdstore.kernels.cells import write_pairs
 from kdstore.kernels.columns import COLUMN
 from kdstore.kernels.jit import entry_for
 from kdstore.kernels.ladder import LADDER_K
 from kdstore.kernels.norms import Euclidean, Minkowski, Norm
-from kdstore.kernels.order import find_homes, restore_order, sort_by_home
+from kdstore.kernels.order import QUERY_BITS, QUERY_MASK, find_homes, restore_order, sort_by_home
 from kdstore.kernels.times import kind_of_times
 from kdstore.kernels.traverse import ENDLESS, SCAN_ALL
 from kdstore.kernels.tree import NO_PROGRAM
@@ -49,6 +54,7 @@ BRIEF_TERMS = 2**13  # a brief search scans this many blocks of one axis
 # A batch's first span is timed to size the others. These keep it short, whatever its queries cost.
 FIRST_QUERIES, FIRST_NEIGHBOURS = 128, 4096
 FIRST_EASY_QUERIES = 2048  # in no dimensions; a query's cost about doubles with every two
+FIRST_HITS, SPARE_HITS = 32, 8192  # of room for each query's hits, and on top; untouched room costs nothing
 FIRST_HOMES, FIRST_COPIES = 2048, 8192
 
 SWEEP_FROM = 8  # dimensions
@@ -178,7 +184,7 @@ class TreeSearch:
 
     def count(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
         norm, counts = self.norm(search.p), np.empty(len(points), INT64)
-        tally, task = self._count[type(norm)].call, (norm, points, wanted, counts, NO_INTS, _NO_WINDOW)
+        tally, task = self._count[type(norm)].call, (norm, points, wanted, counts, NO_INTS, _NO_WINDOW, False)
         if len(points) < self._planned_from:
             self._in_one_go(tally, task, search, 1)
             return counts
@@ -187,12 +193,49 @@ class TreeSearch:
             self._in_spans(tally, task, search, 1, order)
         return _by_query(turns, search.threads, counts)[0]
 
+    def within(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Ints, Ints]:
+        """The query and the record of each hit, in no order and without distances. It takes no filter."""
+        order = self._in_tree_order(points, search)[0]
+        counts, found = self._listed(points, search, wanted, order, are_own=False)
+        queries = order.visits & QUERY_MASK if len(order.visits) else np.arange(len(points))
+        return queries.repeat(counts), found[0] if len(found) == 1 else np.concatenate(
+            [found[at] for at in sorted(found)]
+        )
+
+    def pairs(self, search: Search, wanted: Wanted) -> Ints:
+        """(n, 2) the records of every two of the tree's points that are within reach of each other, in no order."""
+        blocks, records = self.store.arrays["points"], self.store.arrays["rows"]
+        points = np.ascontiguousarray(blocks.transpose(0, 2, 1), np.float64).reshape(-1, self._dimensions)[
+            : len(records)
+        ]
+        positions = np.arange(len(records))
+        order = Order(positions // self.shape.leaf_size << QUERY_BITS | positions)
+        counts, found = self._listed(points, search, wanted, order, are_own=True)
+        pairs, done = np.empty((sum(map(len, found.values())), 2), INT64), 0
+        for start, stop in pairwise([*sorted(found), len(records)]):
+            write_pairs(records[start:stop], counts[start:stop], found[start], pairs[done:])
+            done += len(found.pop(start))
+        return pairs
+
+    def shells(self, points: Floats, search: Search, bounds: Floats, query_weights: Floats, weights: Floats) -> Floats:
+        """For each of some ascending bounds, the pairs within it and beyond the one before. It takes no filter."""
+        norm, totals = self.norm(search.p), [np.zeros(len(bounds))]
+        add = entry_for(sum_shells, self.store.handle.dtype, norm is _EUCLIDEAN).call
+
+        def add_span(_: Task, *rest: Any) -> int:
+            totals.append(own := np.zeros(len(bounds)))
+            return add((norm, points, bounds, query_weights, weights, own), *rest)
+
+        with self._advice(len(points), search):
+            self._in_spans(add_span, (norm, points), search, 1, self._in_tree_order(points, search)[0])
+        return np.sum(totals, axis=0)
+
     def in_box(self, low: Floats, high: Floats, search: Search, window: tuple[int, int], most: int) -> tuple[int, Ints]:
         """How many of a window of records lie in a box and, unless more than `most` do, those records."""
         norm = Minkowski(p=np.inf, periods=np.full(len(low), np.inf), corner=len(low), spread=1.0)
         corners, inside = np.concatenate([low, high])[None], Wanted(MEASURE, reach=0.0)
         found, listed = np.zeros(1, np.int64), np.empty(min(most, window[1] - window[0]), np.int64)
-        self._in_one_go(self._count[Minkowski].call, (norm, corners, inside, found, listed, window), search, 1)
+        self._in_one_go(self._count[Minkowski].call, (norm, corners, inside, found, listed, window, False), search, 1)
         return int(found[0]), listed[: found[0]]
 
     def warm(self) -> None:
@@ -208,6 +251,35 @@ class TreeSearch:
         if self._dimensions >= SWEEP_FROM:
             query, answers = np.ones((1, self._dimensions)), (np.empty((1, 1)), np.empty((1, 1), np.int64))
             run_sweep(empty, self.extent, query, _AS_GIVEN, Wanted(MEASURE), *answers, 1)
+
+    def _listed(
+        self, points: Floats, search: Search, wanted: Wanted, order: Order, are_own: bool
+    ) -> tuple[Ints, dict[int, Ints]]:
+        """Each turn's number of hits, and their records for each span of turns, by its start."""
+        norm, counts, window = self.norm(search.p), np.empty(len(points), INT64), (0, self.shape.points)
+        tally, found, total, each = self._count[type(norm)].call, {}, 0, FIRST_HITS
+
+        def list_span(_: Task, view: View, order: Order, start: int, stop: int, *rest: Any) -> int:
+            nonlocal total, each
+            room = (stop - start) * each + SPARE_HITS
+            while True:
+                listed = np.empty(room, INT64)
+                scanned = tally(
+                    (norm, points, wanted, counts, listed, window, are_own), view, order, start, stop, *rest
+                )
+                used = 0 if scanned < 0 else counts.item(start) if stop - start == 1 else int(counts[start:stop].sum())
+                result_size(total + used, "use a smaller radius, or only count")
+                if used < room:
+                    found[start], total, each = listed[:used], total + used, 2 * used // max(stop - start, 1) + 1
+                    return scanned
+                room = used + 1
+
+        if len(order.visits) or len(points) >= self._planned_from:
+            with self._advice(len(points), search):
+                self._in_spans(list_span, (norm, points), search, 1, order)
+        else:
+            self._in_one_go(list_span, (norm, points), search, 1)
+        return counts, found
 
     def _in_one_go(self, kernel: Kernel, task: Task, search: Search, k: int) -> None:
         """Answer a small batch with one call of the kernel, or with a second if its filter proves rare."""

@@ -30,9 +30,9 @@ def joined(counts: list[Count]) -> Count:
     return join(winners), join(probability), offsets_of(lengths), join(voted), join(shares)
 
 
-def mean(distances: Floats, values: Array, known: Array | None, weights: str) -> Floats:
+def mean(distances: Floats, values: Array, known: Array | None, weights: str, power: float = 1) -> Floats:
     """The mean of the known values; NaN where there is none."""
     distances, values = np.ascontiguousarray(distances), np.ascontiguousarray(values, FLOAT64)
     means = np.empty(len(distances))
-    _AVERAGE.call(distances, values, _ALL_KNOWN if known is None else known, weights == "distance", means)
+    _AVERAGE.call(distances, values, _ALL_KNOWN if known is None else known, power * (weights == "distance"), means)
     return means

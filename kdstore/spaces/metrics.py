@@ -5,9 +5,10 @@ It imports no NumPy, so `--help` may use it. `space.py` maps points as these des
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kdstore.base.units import Conversion, Unit
+from kdstore.errors import UsageError
 
 EARTH_RADIUS = 6_371_008.8  # metres
 
@@ -97,3 +98,17 @@ COSINE = Metric("cosine", Unit(Conversion.HALF.value))
 METRICS = {metric.name: metric for metric in (MINKOWSKI, GEO, SKY, COSINE)}
 SPHERES = {name: metric.sphere for name, metric in METRICS.items() if metric.sphere}
 UNIT_NAMES = tuple(dict.fromkeys(name for metric in METRICS.values() for name in metric.named_units))
+
+# scikit-learn's names.
+HAVERSINE = "haversine"
+_NAMED_P = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1, "chebyshev": math.inf}
+METRIC_NAMES = (*METRICS, HAVERSINE, *_NAMED_P)
+
+
+def metric_and_p(name: Any, p: Any) -> tuple[Any, Any]:
+    """For any of METRIC_NAMES, the metric's own name and the p that it implies. Anything else is left as it is."""
+    if not isinstance(name, str) or name not in _NAMED_P:
+        return GEO.name if name == HAVERSINE else name, p
+    if p not in (None, _NAMED_P[name]):
+        raise UsageError(f"the {name} metric has p={_NAMED_P[name]:g}, not {p}; leave p out")
+    return MINKOWSKI.name, _NAMED_P[name]

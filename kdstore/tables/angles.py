@@ -10,7 +10,7 @@ from kdstore.base.arrays import Floats
 from kdstore.base.text import words
 from kdstore.errors import AmbiguousInputError, UsageError
 from kdstore.interface.info import IndexInfo
-from kdstore.spaces.metrics import METRICS, Angle, Metric, Sphere
+from kdstore.spaces.metrics import GEO, METRICS, Angle, Metric, Sphere
 from kdstore.tables.table import Table
 
 DEGREES_PER_UNIT = {"degrees": 1.0, "hours": 15.0, "radians": 180 / math.pi}
@@ -116,3 +116,13 @@ class AngleRange:
             raise AmbiguousInputError(f"{name}: {ranges}, so the angles may be in {' or '.join(fitting)}.").offering(
                 *({"angle_unit": unit} for unit in units)
             )
+
+
+def refuse_radians(points: Floats, fix: str) -> None:
+    """An array is otherwise never questioned, but scikit-learn's haversine metric takes radians."""
+    assert GEO.sphere
+    angles = AngleRange(GEO.sphere)
+    if points.ndim == 2 and points.shape[1] == 2:
+        angles.see(points)
+    if angles.fitting_units():
+        raise AmbiguousInputError(f"the points may be radians, and an index takes degrees; {fix}")

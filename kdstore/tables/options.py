@@ -67,6 +67,7 @@ class RoleOptions:
     keep: Columns | None = "all"
     metric: str | None = None
     skip_bad_rows: bool = False
+    may_be_radians: bool = False  # whether the geo metric was asked for by scikit-learn's name
     flat: bool = False  # whether a p, period or scale was given, which only plain coordinates can have
 
 

@@ -165,7 +165,7 @@ def _label_column(table: Table, info: IndexInfo, label: str | int | bool) -> int
         return folded.index(fold(info.label))
     if not (table.named and info.named) and info.label in info.layout and len(folded) == len(info.layout):
         return info.layout.index(info.label)
-    if (named := naming.find_label(table.header)) is not None:
+    if info.label not in info.columns and (named := naming.find_label(table.header)) is not None:
         return named
     raise DataError(f"{table.name} has no column of labels like the index's {info.label!r}; name one with `label=`")
 

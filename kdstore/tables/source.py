@@ -15,7 +15,7 @@ from kdstore.interface import checks
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.source import Batch, Source, settings_of
 from kdstore.spaces.metrics import METRICS
-from kdstore.tables.angles import DEGREES_PER_UNIT, AngleRange
+from kdstore.tables.angles import DEGREES_PER_UNIT, AngleRange, refuse_radians
 from kdstore.tables.formats.index import IndexInput, roles_of
 from kdstore.tables.opening import can_reopen, expected_total, inputs_of, is_shared_file, names_of, open_table
 from kdstore.tables.options import split_options
@@ -53,6 +53,8 @@ def open_source(data: Any, **keywords: Any) -> "TableSource":
                 raise gather_questions(error, inputs, keywords, first) from None
             raise
         source = TableSource(inputs, keywords, plan, first)
+        if roles.may_be_radians and first.sample and first.sample.is_matrix and not reading.angle_unit:
+            refuse_radians(first.sample.columns[list(plan.position.coords)].T, "say which with `angle_unit=`")
         if info:
             source.inherit(info, with_space=given.get("metric") is None)
         source.resources.push(stack.pop_all())

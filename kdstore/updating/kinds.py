@@ -35,7 +35,7 @@ def merged_kinds(old: LocalIndex, changes: LocalIndex, source: Source) -> dict[s
         kinds[name] = given if widens and not is_blank(changes, name) else was
         if kinds[name] not in (given, "text"):
             converted.append(name)
-    checks = {name: partial(_fit, kind=kinds[name]) for name in converted}
+    checks: dict[str, Callable[[Any], bool]] = {name: partial(_fit, kind=kinds[name]) for name in converted}
     if (key := old.info.key) is not None and kinds[key] != old.info.kinds[key]:
         checks[key] = _are_plain_or_words
     for batch in scan(changes) if checks else ():

@@ -14,6 +14,7 @@ from kdstore.base.arrays import Ints
 from kdstore.base.atomic import exclusive
 from kdstore.base.column import Kind
 from kdstore.base.progress import Progress
+from kdstore.base.text import counted
 from kdstore.building.arrays import ArraySource, WithCells
 from kdstore.building.keys import refuse_repeated_keys
 from kdstore.building.pipeline import build_nameless
@@ -47,6 +48,10 @@ class Update:
     deleted: int
     unknown: list[Any]
     version: str
+
+    def __repr__(self) -> str:
+        counts = f"{self.replaced:,} replaced, {self.appended:,} appended, {self.deleted:,} deleted"
+        return f"<Update: {counts}, {counted(len(self.unknown), 'unknown key')}>"
 
 
 def update(

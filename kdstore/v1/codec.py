@@ -13,6 +13,7 @@ from kdstore.base.arrays import Array, offsets_of
 from kdstore.base.column import DTYPES, Column, Kind
 from kdstore.errors import UsageError
 from kdstore.interface.filters import AnyOf, Between, Condition, Either, any_of, between, other_than
+from kdstore.interface.index import Index
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.periods import Period
 from kdstore.interface.results import Hits
@@ -191,14 +192,14 @@ def _get_condition(message: pb.Condition) -> Any:
     return inner[0], other_than(inner[1])
 
 
-def info_message(name: str, info: IndexInfo) -> pb.IndexInfo:
-    def heading(column: str) -> pb.Column:
-        return pb.Column(name=column, kind=_KINDS[kinds[column]])
+def info_message(name: str, index: Index) -> pb.IndexInfo:
+    def heading(column: str, nullable: bool = False) -> pb.Column:
+        return pb.Column(name=column, kind=_KINDS[info.kinds[column]], nullable=nullable)
 
-    kinds = info.kinds
+    info = index.info
     return pb.IndexInfo(
         name=name,
-        label=None if info.label is None else heading(info.label),
+        label=None if info.label is None else heading(info.label, index.has_empty_labels),
         columns=map(heading, info.columns),
         **{
             field: getattr(info, field)

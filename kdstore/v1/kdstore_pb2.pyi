@@ -325,7 +325,7 @@ class ClassifyResponse(_message.Message):
     def __init__(self, header: _Optional[_Union[Header, _Mapping]] = ..., votes: _Optional[_Union[Votes, _Mapping]] = ...) -> None: ...
 
 class RegressRequest(_message.Message):
-    __slots__ = ("id", "index", "version", "coordinates", "dimensions", "k", "max_distance", "p", "where", "weights", "column")
+    __slots__ = ("id", "index", "version", "coordinates", "dimensions", "k", "max_distance", "p", "where", "weights", "column", "more_columns", "power")
     ID_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -337,6 +337,8 @@ class RegressRequest(_message.Message):
     WHERE_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
+    MORE_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    POWER_FIELD_NUMBER: _ClassVar[int]
     id: str
     index: str
     version: str
@@ -348,7 +350,9 @@ class RegressRequest(_message.Message):
     where: _containers.RepeatedCompositeFieldContainer[Condition]
     weights: Weights
     column: str
-    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., weights: _Optional[_Union[Weights, str]] = ..., column: _Optional[str] = ...) -> None: ...
+    more_columns: _containers.RepeatedScalarFieldContainer[str]
+    power: float
+    def __init__(self, id: _Optional[str] = ..., index: _Optional[str] = ..., version: _Optional[str] = ..., coordinates: _Optional[_Iterable[float]] = ..., dimensions: _Optional[int] = ..., k: _Optional[int] = ..., max_distance: _Optional[float] = ..., p: _Optional[float] = ..., where: _Optional[_Iterable[_Union[Condition, _Mapping]]] = ..., weights: _Optional[_Union[Weights, str]] = ..., column: _Optional[str] = ..., more_columns: _Optional[_Iterable[str]] = ..., power: _Optional[float] = ...) -> None: ...
 
 class RegressResponse(_message.Message):
     __slots__ = ("header", "means")

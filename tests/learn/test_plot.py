@@ -113,3 +113,13 @@ def test_without_matplotlib_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     with pytest.raises(KdstoreError, match="'plot' extra"):
         plot(kdstore.build(TEXTBOOK))
+
+
+def test_a_slice_says_that_it_is_one():
+    def title(dimensions, **options):
+        index = kdstore.build(np.random.default_rng(0).random((50, dimensions)), labels=np.arange(50) % 2)
+        return plot(index, **options).axes[0].get_title("left")
+
+    assert "regions: a slice through the median" in title(3, regions=True)
+    assert "ball: a slice through the query" in title(3, point=[0.5] * 3)
+    assert "slice" not in title(3) + title(2, regions=True)

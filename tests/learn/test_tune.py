@@ -93,7 +93,7 @@ def test_bad_input_names_the_fix(options, error, message):
 
 
 def test_needs_labels_and_two_points():
-    with pytest.raises(UsageError, match="--label"):
+    with pytest.raises(UsageError, match=r"`column=`.*`label=`"):
         tune(kdstore.build([1, 2]))
     with pytest.raises(DataError, match="one point"):
         tune(kdstore.build([1], labels=["a"]))

@@ -24,6 +24,7 @@ QUERIES = [
     "engine",
     "learn",
     "editing/test_keys.py",
+    "interfaces/test_scipy.py",
     "shards/test_answers.py",
     "storage/test_damage.py",
     "server/test_http.py",

@@ -22,7 +22,9 @@ def test_every_option_of_a_search_survives_the_wire():
     info = kdstore.build(np.eye(9), columns={"price": np.arange(9), "name": list("abcdefghi")}).info
     where = [("price", kdstore.between(2, 2**60 + 1)), ("name", ["a", None])]
     options = {"k": 3, "p": 1, "max_distance": 0, "where": where, "algorithm": "brute", "limit": 2}
-    asked = checked_search(info, **options, weights="distance", ties="nearest", column="price")
+    asked = checked_search(
+        info, **options, weights="distance", ties="nearest", column="price", more_columns=["column1"], power=2
+    )
     carried = set()
     for request_type in (getattr(pb, f"{kind}Request") for kind in KINDS):
         sent = request_type(**codec.search_fields(asked, info, request_type))

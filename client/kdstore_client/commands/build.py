@@ -10,7 +10,7 @@ import kdstore
 from kdstore.base.limits import DEFAULT_LEAF_SIZE, SCALES, SPLITS, TIES, WEIGHTS
 from kdstore.base.text import counted
 from kdstore.errors import UsageError
-from kdstore.spaces.metrics import METRICS
+from kdstore.spaces.metrics import HAVERSINE, METRIC_NAMES, metric_and_p
 from kdstore.tables.options import is_flat
 from kdstore_client.options.questions import report_skipped
 from kdstore_client.options.shared import (
@@ -35,7 +35,10 @@ role_options = grouped(
     click.option("--key", metavar="COLUMN|none", help="A column of unique ids, by which to get and update rows."),
     click.option("--keep", metavar="all|none|A,B", default="all", help="Other columns to store. Default: all."),
     click.option(
-        "--metric", type=click.Choice(METRICS), help="Default: minkowski, or geo or sky by the file or the names."
+        "--metric",
+        metavar="NAME",
+        type=click.Choice(METRIC_NAMES),
+        help=f"One of {', '.join(METRIC_NAMES)}. Default: minkowski, or geo or sky by the file or the names.",
     ),
     skip_option,
 )
@@ -89,6 +92,8 @@ def build(
         raise UsageError("an index cannot go to standard output; give -o FILE")
     if tree["period"] and len(tree["period"]) == 1:
         tree["period"] = tree["period"][0]
+    roles["may_be_radians"] = roles["metric"] == HAVERSINE
+    roles["metric"], tree["p"] = metric_and_p(roles["metric"], tree["p"])
     started = time.monotonic()
     flat = is_flat(tree["p"], tree["period"], tree["scale"])
     source = open_source(with_indexes_opened(data), flat=flat, **roles, **reading)

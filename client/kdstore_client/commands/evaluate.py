@@ -1,6 +1,7 @@
 """kdstore evaluate."""
 
 import json
+from dataclasses import asdict
 from typing import IO, TYPE_CHECKING, Any
 
 import click
@@ -10,12 +11,22 @@ from kdstore.tables.options import ReadOptions
 from kdstore_client.options.output import Output, output_options
 from kdstore_client.options.questions import report_skipped
 from kdstore_client.options.search import SearchOptions, knn_options
-from kdstore_client.options.shared import read_options, skip_option, ties_option, voters_option, weights_option
+from kdstore_client.options.shared import (
+    as_classes_option,
+    power_option,
+    read_options,
+    skip_option,
+    target_column_option,
+    ties_option,
+    voters_option,
+    weights_option,
+)
 from kdstore_client.options.target import Target, target_options
 from kdstore_client.terminal import progress_bar, say
 
 if TYPE_CHECKING:
     from kdstore.learn.evaluate import Evaluation
+    from kdstore.learn.targets import Regression
 
 WIDEST_MATRIX = 30  # classes that fit across a terminal
 LISTED_MISTAKES = 20
@@ -25,6 +36,9 @@ LISTED_MISTAKES = 20
 @voters_option
 @weights_option
 @ties_option
+@target_column_option
+@power_option
+@as_classes_option
 @knn_options
 @output_options
 @target_options
@@ -42,19 +56,25 @@ def evaluate(
     reading: dict[str, Any],
     search: SearchOptions,
     output: Output,
+    column: str | None,
+    power: float | None,
+    as_classes: bool,
     **rule: Any,
 ) -> None:
     """Score the vote against true labels.
 
     Prints the accuracy, each class's precision and recall, and the confusion matrix. Without a TEST file, each
-    indexed point is classified by all the others (leave-one-out).
+    indexed point is classified by all the others (leave-one-out). With --column it scores a regression instead, and
+    prints its RMSE, MAE and R².
 
     \b
     Examples:
       kdstore evaluate digits.h5 optdigits.tes -k 3
+      kdstore evaluate penguins.h5 --column body_mass
       kdstore evaluate grpc://127.0.0.1:50051 --weights distance --format json
     """
     from kdstore.learn.evaluate import evaluate as run
+    from kdstore.learn.targets import Regression
     from kdstore.tables.points import Skipped
 
     output.protect(*test)
@@ -62,10 +82,16 @@ def evaluate(
     options = {"label": label, "coords": coords, "skipped": skipped, **reading}
     given = {name: value for name, value in options.items() if value != getattr(ReadOptions, name, None)}
     with target.open() as index, progress_bar() as progress:
+        rule["weights"] = rule["weights"] or (None if power is None else "distance")
+        given |= {"column": column, "power": power, "as_classes": as_classes}
         rule = {name: value or getattr(index.info, name) for name, value in rule.items()}
         result = run(index, test or None, progress=progress, **rule, **search.keywords(index), **given)
     report_skipped(skipped)
-    summary = _summary(result, f"k={rule['k']}" if test else f"k={rule['k']}, leave-one-out")
+    setting = f"k={rule['k']}" if test else f"k={rule['k']}, leave-one-out"
+    if isinstance(result, Regression):
+        _write_errors(result, {"k": rule["k"], "weights": rule["weights"]}, setting, output)
+        return
+    summary = _summary(result, setting)
     if output.form in ("json", "table"):
         with output.open() as stream:
             if output.form == "json":
@@ -75,6 +101,23 @@ def evaluate(
     else:
         output.write([_per_class(result) | _whole(result)])
         say(summary)
+
+
+def _write_errors(result: "Regression", rule: dict[str, Any], setting: str, output: Output) -> None:
+    import numpy as np
+
+    from kdstore.base.arrow import from_numpy
+
+    notes = [f"{result.verdict} ({counted(result.total, 'point')}), {setting}"]
+    notes += [f"{result.unanswered:,} without a neighbour's value"] * bool(result.unanswered)
+    notes += [f"{result.unlabelled:,} without a true value"] * bool(result.unlabelled)
+    if output.form in ("json", "table"):
+        report = {name: None if value != value else value for name, value in asdict(result).items()} | rule
+        with output.open() as stream:
+            stream.write(f"{json.dumps(report) if output.form == 'json' else '; '.join(notes)}\n".encode())
+    else:
+        output.write([{name: from_numpy(np.array([value])) for name, value in asdict(result).items()}])
+        say("; ".join(notes))
 
 
 def _summary(result: "Evaluation", setting: str) -> str:

@@ -51,8 +51,8 @@ def query(
     questions.require(of_self, "a file of queries ('-' for standard input), --point, or --self")
     if of_self and algorithm == "brute":
         raise UsageError("--self always uses the tree; to check it, query the built file with --algorithm brute")
+    from kdstore.interface.titles import HIT_COLUMNS
     from kdstore.output.rows import BATCH_HITS, ShownColumns, as_piece, hit_rows
-    from kdstore.output.titles import HIT_COLUMNS
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index)

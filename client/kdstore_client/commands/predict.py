@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kdstore.errors import UsageError
 from kdstore_client.options.output import Output, output_options
 from kdstore_client.options.questions import Questions, question_options
 from kdstore_client.options.search import SearchOptions, knn_options
-from kdstore_client.options.shared import ties_option, voters_option, weights_option
+from kdstore_client.options.shared import power_option, ties_option, voters_option, weights_option
 from kdstore_client.options.target import Target, target_options
 
 if TYPE_CHECKING:
@@ -48,8 +47,8 @@ def classify(
     """
     questions.require()
     from kdstore.base.arrow import from_numpy
+    from kdstore.output.facts import class_titles
     from kdstore.output.rows import BATCH_HITS, beside_queries, in_batches
-    from kdstore.output.titles import class_titles
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         keywords, wanted = search.keywords(index), min(k or index.info.k, len(index))
@@ -71,9 +70,12 @@ def classify(
 
 
 @click.command()
-@click.option("--column", metavar="COLUMN", help="The numeric column to average. Default: the label.")
+@click.option(
+    "--column", "columns", metavar="A,B", multiple=True, help="The numeric columns to average. Default: the label."
+)
 @voters_option
 @weights_option
+@power_option
 @knn_options
 @output_options
 @target_options
@@ -81,34 +83,39 @@ def classify(
 def regress(
     target: Target,
     questions: Questions,
-    column: str | None,
+    columns: tuple[str, ...],
     k: int | None,
     weights: str | None,
+    power: float | None,
     search: SearchOptions,
     output: Output,
 ) -> None:
-    """Average a column over each query's neighbours.
+    """Average columns over each query's neighbours.
 
-    Prints query,value. The value is empty where no neighbour has one.
+    Prints query,value or, for several columns, their names. A value is empty where no neighbour has one.
 
     \b
-    Example:
+    Examples:
       kdstore regress houses.h5 offers.csv --column price -k 10 --weights distance
+      kdstore regress stations.h5 grid.csv --column rain,wind --power 2
     """
     questions.require()
     import numpy as np
 
     from kdstore.base.arrow import from_numpy
+    from kdstore.interface.titles import averaged_names, mean_titles
     from kdstore.output.rows import BATCH_HITS, beside_queries
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
-        name = column or index.info.label
-        if name is None:
-            raise UsageError("this index has no label to average; name a stored column with --column")
-        keywords, wanted = search.keywords(index), min(k or index.info.k, len(index))
-        for batch in questions.batches(index.info, output, BATCH_HITS // wanted):
-            means = index.regress(batch.points, name, wanted, weights=weights, **keywords)
-            yield beside_queries(batch, {"value": from_numpy(means, ~np.isnan(means))})
+        names, keywords, wanted = (
+            averaged_names(index.info, columns),
+            search.keywords(index),
+            min(k or index.info.k, len(index)),
+        )
+        for batch in questions.batches(index.info, output, BATCH_HITS // (wanted * len(names))):
+            means = index.regress(batch.points, names, wanted, weights=weights, power=power, **keywords).T
+            answers = (from_numpy(values, ~np.isnan(values)) for values in means)
+            yield beside_queries(batch, dict(zip(mean_titles(names), answers, strict=True)))
 
     with target.open() as index:
         output.write(rows(index))

@@ -11,12 +11,12 @@ import kdstore
 from kdstore.base.limits import WEIGHTS
 from kdstore.errors import UsageError
 from kdstore_client.options.output import Output, output_options
-from kdstore_client.options.shared import Numbers, threads_option, ties_option
+from kdstore_client.options.shared import Numbers, as_classes_option, target_column_option, threads_option, ties_option
 from kdstore_client.options.target import Target, target_options
 from kdstore_client.terminal import progress_bar, say
 
 if TYPE_CHECKING:
-    from kdstore.learn.tune import Score, Tuning
+    from kdstore.learn.tune import Fit, Score, Tuning
 
 
 @click.command()
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 @click.option("-p", "--p", metavar="1,2,inf", type=Numbers(), multiple=True, help="Default: the index's p.")
 @click.option("--weights", metavar="uniform,distance", multiple=True, help="Default: both.")
 @ties_option
+@target_column_option
+@as_classes_option
 @click.option("--folds", metavar="N", type=click.IntRange(2), help="N-fold cross-validation, not leave-one-out.")
 @click.option("--holdout", metavar="SHARE", type=float, help="Test this share, such as 0.2, against the rest.")
 @click.option("--seed", metavar="N", type=click.IntRange(0), default=0, show_default=True, help="Of those splits.")
@@ -43,11 +45,13 @@ def tune(
 ) -> None:
     """Find the best k, p and weighting.
 
-    Scores every k up to a bound on the index's own points, and prints the accuracies and the best choice.
+    Scores every k up to a bound on the index's own points, and prints the accuracies and the best choice. With
+    --column it scores a regression, by its RMSE.
 
     \b
     Examples:
       kdstore tune wine.h5 --save
+      kdstore tune penguins.h5 --column body_mass
       kdstore tune letters.h5 -k 15 -p 1,2,inf --folds 5 --plot curves.png
     """
     from kdstore.learn.figures import picture_format, plot_tuning, save_figure
@@ -79,13 +83,12 @@ def _write(tuning: "Tuning", output: Output) -> None:
     import numpy as np
 
     from kdstore.base.arrow import from_numpy, texts
+    from kdstore.learn.tune import Score
     from kdstore.output.writers import write_table
 
     best, scores = tuning.best, tuning.scores
-    verdict = (
-        f"best: -k {best.k} -p {best.p:g} --weights {best.weights}, "
-        f"accuracy {best.accuracy:.2%} ({best.correct:,} of {tuning.total:,}), {tuning.method}"
-    )
+    tested = f"{best.correct:,} of {tuning.total:,}" if isinstance(best, Score) else f"{tuning.total:,} points"
+    verdict = f"best: -k {best.k} -p {best.p:g} --weights {best.weights}, {best.verdict} ({tested}), {tuning.method}"
     if output.form in ("json", "jsonl"):
         records = [_record(score) | {"best": score is best} for score in scores]
         report = {"best": _record(best), "method": tuning.method, "total": tuning.total, "scores": records}
@@ -95,8 +98,10 @@ def _write(tuning: "Tuning", output: Output) -> None:
             )
     elif output.form == "table":
         table = {"k": from_numpy(np.arange(1, scores[-1].k + 1))}
-        for (p, weights), accuracies in tuning.curves.items():
-            table[f"p={p:.12g} {weights}"] = texts([f"{accuracy:7.2%}" for accuracy in accuracies])
+        for (p, weights), figures in tuning.curves.items():
+            table[f"p={p:.12g} {weights}"] = texts(
+                [f"{figure:{'7.2%' if isinstance(best, Score) else '.6g'}}" for figure in figures]
+            )
         with output.open() as stream:
             write_table([table], stream, "table")
             stream.write(f"\n{verdict}\n".encode())
@@ -107,5 +112,7 @@ def _write(tuning: "Tuning", output: Output) -> None:
         say(verdict)
 
 
-def _record(score: "Score") -> dict[str, Any]:
-    return score._asdict() | {"p": "inf" if math.isinf(score.p) else score.p}  # JSON has no infinity
+def _record(score: "Score | Fit") -> dict[str, Any]:
+    """JSON has no infinity, and no NaN."""
+    fields = {name: None if value != value else value for name, value in score._asdict().items()}
+    return fields | {"p": "inf" if math.isinf(score.p) else score.p}

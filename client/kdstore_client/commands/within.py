@@ -84,8 +84,8 @@ def radius(
     reach.check(questions)
     import numpy as np
 
+    from kdstore.interface.titles import HIT_COLUMNS
     from kdstore.output.rows import ShownColumns, as_piece, hit_rows
-    from kdstore.output.titles import HIT_COLUMNS
 
     def rows(index: "Index") -> Iterator[dict[str, Any]]:
         records, keywords = ShownColumns(index, columns, HIT_COLUMNS), search.keywords(index)

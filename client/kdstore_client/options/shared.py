@@ -62,9 +62,7 @@ READ_OPTIONS = (
 read_options = grouped("reading", dict, *READ_OPTIONS)  # keywords for open_source and read_queries
 skip_option = click.option("--skip-bad-rows", is_flag=True, help="Leave bad rows out; the others keep their numbers.")
 p_option = click.option("-p", "--p", type=float, help="Minkowski p, from 1 to inf. Default: the index's.")
-threads_option = click.option(
-    "--threads", metavar="N", type=click.IntRange(1), help="For local work. Default: every core."
-)
+threads_option = click.option("--threads", metavar="N", type=int, help="For local work. Default: every core, as is -1.")
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="For a shard set: do the work on this Dask scheduler's workers."
 )
@@ -82,4 +80,9 @@ ties_option = click.option(
 )
 columns_option = click.option(
     "--columns", metavar="all|none|A,B", default="all", help="What to show of each point. Default: label and stored."
+)
+power_option = click.option("--power", type=float, help="Weigh a neighbour by 1 / distance to this power.")
+target_column_option = click.option("--column", metavar="COLUMN", help="Score the mean of this numeric column instead.")
+as_classes_option = click.option(
+    "--as-classes", is_flag=True, help="Score a vote although the label looks like a measurement."
 )

@@ -56,7 +56,14 @@ class RemoteIndex(Snapshot):
         fresh = time.monotonic() - self._seen_at < _FRESH_SECONDS
         return (self._latest if fresh else self._refresh()).info
 
+    @property
+    def has_empty_labels(self) -> bool:
+        return self._latest.has_empty_labels
+
     query = _on_one_version(Index.query)
+    query_table = _on_one_version(Index.query_table)
+    radius_table = _on_one_version(Index.radius_table)
+    take = _on_one_version(Index.take)
     neighbors = _on_one_version(Index.neighbors)
     classify = _on_one_version(Index.classify)
     regress = _on_one_version(Index.regress)

@@ -1,6 +1,6 @@
 """One version of a remote index: each query becomes requests that name it, and replies become arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from kdstore.base.arrays import Array, Floats, Ints, offsets_of, spans
 from kdstore.base.column import Column
 from kdstore.errors import BusyError, LimitError, VersionError
 from kdstore.interface.checks import Radii
+from kdstore.interface.hit_table import WithCells
 from kdstore.interface.index import Index
 from kdstore.interface.results import Piece, Vote
 from kdstore.interface.search import Search
@@ -28,7 +29,7 @@ class Snapshot(Index):
     def __init__(
         self, connection: Connection, info: pb.IndexInfo, *, hold: Any = None, while_current: bool = False
     ) -> None:
-        self.info = codec.get_info(info)
+        self.info, self._has_empty_labels = codec.get_info(info), info.label.nullable
         self._connection, self._hold, self._while_current = connection, hold, while_current
         self._target = {"index": info.name, "version": info.version}
 
@@ -39,6 +40,10 @@ class Snapshot(Index):
         """Let the server release the version. The connection stays open for the index that this came from."""
         if self._hold is not None:
             self._hold.cancel()
+
+    @property
+    def has_empty_labels(self) -> bool:
+        return self._has_empty_labels
 
     def fetch_classes(self, codes: Ints) -> Column:
         if not len(codes):  # on the wire, that would ask for all
@@ -65,7 +70,19 @@ class Snapshot(Index):
 
     def answer_regress(self, queries: Floats, search: Search) -> Floats:
         fields = self._fields(pb.RegressRequest, search)
-        return codec.joined(self._all("Regress", fields, coordinates=queries), "means", np.float64)
+        means = codec.joined(self._all("Regress", fields, coordinates=queries), "means", np.float64)
+        return means.reshape(len(queries), 1 + len(search.more_columns)) if search.more_columns else means
+
+    def answer_with_cells(
+        self, queries: Floats, radii: Radii | None, search: Search, names: Sequence[str]
+    ) -> Iterator[WithCells]:
+        kind, batch = ("Query", {}) if radii is None else ("Radius", {"radii": np.atleast_1d(radii)})
+        fields = self._fields(getattr(pb, f"{kind}Request"), search, omit_labels=True, columns=names)
+        replies = self._replies(kind, fields, coordinates=queries, **batch)
+        note_hits = (lambda _: None) if radii is None else self._limit_on_hits(queries, radii, search)
+        for start, reply in _once(replies, lambda reply: note_hits(len(reply.hits.rows))):
+            cells = {name: codec.get_column([column]) for name, column in zip(names, reply.hits.columns, strict=True)}
+            yield Piece(start + reply.header.first, reply.header.skipped, codec.get_hits(reply.hits)), cells
 
     def answer_count(self, queries: Floats, radii: Radii, search: Search) -> Ints:
         fields = self._fields(pb.CountRequest, search)
@@ -125,15 +142,8 @@ class Snapshot(Index):
         return distances.reshape(count, k), rows.reshape(count, k)
 
     def _all(self, kind: str, fields: dict[str, Any], **batch: Array) -> list[Any]:
-        """Every reply, once."""
-        by_request: dict[int, list[Any]] = {}
-        for start, reply in self._replies(kind, fields, **batch):
-            if _is_first(reply):
-                by_request[start] = []
-            by_request[start].append(reply)
-            if is_limited():
-                spend(reply.ByteSize())
-        return [reply for replies in by_request.values() for reply in replies]
+        note = (lambda reply: spend(reply.ByteSize())) if is_limited() else lambda _: None
+        return [reply for _, reply in _once(self._replies(kind, fields, **batch), note)]
 
     def _replies(self, kind: str, fields: dict[str, Any], **batch: Array) -> Iterator[tuple[int, Any]]:
         """(where its request starts in the batch, reply). After a broken stream, a request's replies start over.
@@ -171,6 +181,17 @@ class Snapshot(Index):
         if reply.header.replaced and self._while_current:
             raise VersionError(f"version {self.version} has been replaced")
         return reply
+
+
+def _once(replies: Iterator[tuple[int, Any]], note: Callable[[Any], None]) -> list[tuple[int, Any]]:
+    """Without those of a request that was answered again after a break. `note` sees each reply as it comes."""
+    by_request: dict[int, list[Any]] = {}
+    for start, reply in replies:
+        if _is_first(reply):
+            by_request[start] = []
+        by_request[start].append(reply)
+        note(reply)
+    return [(start, reply) for start, own in by_request.items() for reply in own]
 
 
 def _is_first(reply: Any) -> bool:

@@ -30,11 +30,12 @@ def results_of(index: Index, request: Request) -> Results:
     kind, search, subjects, _ = request
     if kind == "Box":
         return _box(index, request)
+    results_each = search.k * (1 + len(search.more_columns))
     if search.brief:
-        if len(subjects) * search.k > BRIEF_RESULTS:
+        if len(subjects) * results_each > BRIEF_RESULTS:
             raise NotBriefError
         return _answer(index, request, 0, len(subjects))
-    return sliced(index.info, len(subjects), search.k, partial(_answer, index, request))
+    return sliced(index.info, len(subjects), results_each, partial(_answer, index, request))
 
 
 def entries(result: Any) -> int:

@@ -32,5 +32,6 @@ def limit_filter(conditions: int, values: int) -> None:
 
 def limited(search: Search, info: IndexInfo) -> Search:
     at_most(search.k, protocol.MAX_K, "k")
+    at_most(len(search.more_columns), protocol.MAX_COLUMNS, "the number of columns")
     limit_filter(len(each_condition(search.where)), 0)
     return search if search.k <= info.points else search._replace(k=info.points)  # replies leave missing neighbours out

@@ -124,7 +124,7 @@ class Service:
         call, reply = Call("ListIndexes", context.peer), pb.ListIndexesResponse()
         for name, served in self._catalog.served.items():
             now = served.current
-            reply.indexes.append(codec.info_message(name, now.info) if now else pb.IndexInfo(name=name))
+            reply.indexes.append(codec.info_message(name, now.index) if now else pb.IndexInfo(name=name))
         self._runner.answered(call)
         return reply.SerializeToString()
 
@@ -163,4 +163,4 @@ class Service:
 
 
 def _described(version: Version) -> bytes:
-    return pb.DescribeResponse(info=codec.info_message(version.name, version.info)).SerializeToString()
+    return pb.DescribeResponse(info=codec.info_message(version.name, version.index)).SerializeToString()

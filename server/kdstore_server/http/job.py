@@ -46,6 +46,8 @@ class HttpJob(Job):
         """A request with a new filter mostly has a layout that was seen before."""
         route, given, index, brief = self._route, self._sent.options(), self.version.index, self._brief
         search, shown = search_of(route, given, index, self.threads, brief), shown_of(given)
+        if search.column is not None:
+            shown = (search.column, *search.more_columns), *shown[1:]
         make = partial(layout_of, route, index, *shown, brief)
         layout = self.kept((route.kind, shown), make) if brief else make()
         return Options(search, layout, radii_of(route, given, index.info))

@@ -11,7 +11,10 @@ _MEMBERS: dict[str, dict[str, Any]] = {
     "distance": {"type": ["number", "null"], "description": "In metres on a geo index, and in degrees on a sky index."},
     "label": {"type": ["string", "number", "boolean", "null"], "description": "The winner, or null if nobody voted."},
     "probability": {"type": ["number", "null"], "description": "The winner's share of the vote."},
-    "value": {"type": ["number", "null"], "description": "The mean, or null if no neighbour has a value."},
+    "value": {
+        "type": ["number", "null"],
+        "description": "The mean, or null if no neighbour has a value. Several columns have their own names instead.",
+    },
     "count": {"type": "integer", "description": "The number of points within the radius."},
 }
 _CELL = {"type": ["string", "number", "boolean", "null"]}
@@ -74,7 +77,7 @@ def _content(schema: dict[str, Any]) -> dict[str, Any]:
 def _query(name: str, route: Route) -> dict[str, Any]:
     record = {
         "type": "object",
-        "required": list(route.members),
+        "required": [member for member in route.members if member != "value"],
         "properties": {member: _MEMBERS[member] for member in route.members},
         "additionalProperties": _CELL,
     }

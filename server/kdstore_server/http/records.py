@@ -11,8 +11,9 @@ from kdstore.base.arrays import Ints
 from kdstore.interface.index import Index
 from kdstore.interface.results import Piece, Vote
 from kdstore.interface.search import NotBriefError
+from kdstore.interface.titles import input_titles, mean_titles, shown_titles
+from kdstore.output.facts import class_titles
 from kdstore.output.records import NO_ROWS, RecordWriter
-from kdstore.output.titles import class_titles, input_titles, shown_titles
 from kdstore.v1.protocol import MAX_REPLY_BYTES
 from kdstore_server.answering.answers import cut, entries
 from kdstore_server.answering.job import BRIEF_COLUMNS
@@ -38,7 +39,9 @@ def layout_of(
         raise NotBriefError
     if "columns" in route.options:
         shown = shown_titles(info, columns, titles, info.coords if titles == ["row"] else ())
-    if brief and len(shown) > BRIEF_COLUMNS:
+    if route.kind == "Regress":
+        titles[1:] = mean_titles(columns)
+    if brief and len(shown) + len(titles) > BRIEF_COLUMNS:
         raise NotBriefError
     titles += class_titles(index) if with_shares else shown.values()
     if with_input:
@@ -58,7 +61,7 @@ def records_of(request: Request, layout: Layout, first: int, result: Any, row_co
             rows = part[part != row_count] if kind == "Get" else part
             own = [rows]
         else:
-            answers = _votes(part, layout.with_shares) if kind == "Classify" else [part]
+            answers = _votes(part, layout.with_shares) if kind == "Classify" else np.atleast_2d(part.T).tolist()
             own = [np.arange(first + start, first + stop), *answers]
         if layout.with_input:
             own[1:1] = np.asarray(request.subjects)[own[0]].T.tolist()

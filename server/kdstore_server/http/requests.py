@@ -12,6 +12,7 @@ from kdstore.interface.index import Index
 from kdstore.interface.info import IndexInfo
 from kdstore.interface.search import Search, checked_search
 from kdstore.interface.spelling import in_index_unit, parse_distance, parse_numbers, parse_where
+from kdstore.interface.titles import averaged_names
 from kdstore.v1 import protocol
 from kdstore_server.answering.request import Request, at_most, limit_filter, limited
 from kdstore_server.http.records import Layout
@@ -19,7 +20,7 @@ from kdstore_server.http.routes import OPTIONS, Route
 from kdstore_server.http.sent import Given
 
 _FLAGS = {"": True, "true": True, "1": True, "false": False, "0": False}
-_AS_GIVEN = ("p", "algorithm", "weights", "ties")
+_AS_GIVEN = ("p", "algorithm", "weights", "ties", "power")
 
 
 class Options(NamedTuple):
@@ -33,9 +34,7 @@ def search_of(route: Route, given: Given, index: Index, threads: int, brief: boo
     if route.kind == "Classify":
         checks.has_labels(info)
     if route.kind == "Regress":
-        keywords["column"] = given.get("column", info.label)
-        if keywords["column"] is None:
-            raise UsageError("this index has no label to average; name a stored column with `column`")
+        keywords["column"], *keywords["more_columns"] = averaged_names(info, list(map(str, given.get("column", []))))
     if "max-distance" in given:
         keywords["max_distance"] = parse_distance(str(given["max-distance"]), info)
     if "limit" in given:

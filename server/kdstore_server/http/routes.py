@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from kdstore.base.limits import ALGORITHMS, TIES, WEIGHTS
-from kdstore.output.titles import HIT_COLUMNS
+from kdstore.interface.titles import HIT_COLUMNS
 from kdstore.spaces.metrics import UNIT_NAMES
 
 
@@ -51,7 +51,8 @@ OPTIONS = {
     "radius": Option("radii", "The radius, inclusive. It takes a unit on a geo or sky index, as in 300km."),
     "unit": Option("text", "The unit of a radius that has none.", tuple(UNIT_NAMES)),
     "limit": Option("count", "Only this many of the nearest hits of each query."),
-    "column": Option("text", "The numeric column to average. The default is the label."),
+    "column": Option("names", "The numeric columns to average, as A,B. The default is the label.", repeats=True),
+    "power": Option("number", "Weigh a neighbour by 1 / distance to this power."),
     "weights": Option("text", "How much a neighbour counts. The default is the index's.", tuple(WEIGHTS)),
     "ties": Option("text", "Which class wins a tied vote. The default is the index's.", tuple(TIES)),
     "probabilities": Option("flag", "Add a member p_CLASS for every class."),
@@ -92,7 +93,12 @@ ROUTES = {
         *("query", "label", "probability"),
     ),
     "regress": _route(
-        "Regress", "A column's mean over the neighbours", ("point",), (*_NEAREST, "column", "weights"), "query", "value"
+        "Regress",
+        "A column's mean over the neighbours",
+        ("point",),
+        (*_NEAREST, "column", "weights", "power"),
+        "query",
+        "value",
     ),
     "radius": _route(
         "Radius", "The points within a radius", ("point", "radius"), (*_BALL, "limit", "columns"), *HIT_COLUMNS

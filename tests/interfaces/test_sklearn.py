@@ -20,6 +20,7 @@ OPTIONS = [
     {"weights": "distance", "p": 3, "leaf_size": 3},
     {"metric": "chebyshev", "algorithm": "brute"},
     {"metric": "cosine", "weights": "distance"},
+    {"weights": lambda distances: np.exp(-distances), "metric_params": None},
 ]
 
 
@@ -85,3 +86,14 @@ def test_fit_refuses_a_bad_parameter(name):
 def test_too_few_points_is_an_error():
     with pytest.raises(ValueError, match="lower n_neighbors"):
         KNeighborsClassifier().fit(POINTS[:4], LABELS[:4]).predict(QUERIES)
+
+
+def test_a_function_as_weights_cannot_be_saved(tmp_path):
+    with pytest.raises(kdstore.KdstoreError, match="cannot store a function"):
+        KNeighborsClassifier(weights=np.ones_like).fit(POINTS, LABELS).save(tmp_path / "x.h5")
+
+
+@pytest.mark.parametrize("ties", ["lowest", "nearest"])
+def test_a_function_as_weights_breaks_ties_alike(ties):
+    models = (KNeighborsClassifier(4, weights=weights, ties=ties) for weights in (np.ones_like, "uniform"))
+    assert np.array_equal(*(model.fit(POINTS, LABELS).predict(QUERIES) for model in models))

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 from kdstore.base.text import fold
-from kdstore.errors import LimitError
-from kdstore.interface.index import Index
+from kdstore.errors import UsageError
 from kdstore.interface.info import IndexInfo
 
 HIT_COLUMNS = ("query", "rank", "row", "distance")
-MAX_CLASS_COLUMNS = 10_000
 
 
 def shown_titles(
@@ -23,28 +21,32 @@ def shown_titles(
     elif fold(columns) in ("all", "none"):
         names = [*default, *info.stored_names] if fold(columns) == "all" else []
     else:
-        names = list(map(info.resolve, [columns] if columns in info.kinds else columns.split(",")))
+        names = listed_names(info, columns)
     names = list(dict.fromkeys(names))
     label = {info.label: "label"} if info.label in names else {}
     others = prefixed([name for name in names if name not in label], [*own, *label.values()], "match_")
     return {name: label.get(name) or others[name] for name in names}
 
 
+def listed_names(info: IndexInfo, text: str) -> list[str]:
+    """The stored names for an option such as "A,B"."""
+    return list(map(info.resolve, [text] if text in info.kinds else text.split(",")))
+
+
+def averaged_names(info: IndexInfo, options: Sequence[str]) -> list[str]:
+    """The columns that some options list, or else the label."""
+    if not options and info.label is None:
+        raise UsageError("this index has no label to average; name a stored column with `column=`")
+    return list(dict.fromkeys(name for text in options or [info.label or ""] for name in listed_names(info, text)))
+
+
+def mean_titles(names: Sequence[str]) -> list[str]:
+    return ["value"] if len(names) == 1 else list(prefixed(names, ["query"], "mean_").values())
+
+
 def input_titles(names: Sequence[str], answers: Sequence[str]) -> dict[str, str]:
     """For the queries' own columns, which stand between `query` and the answers."""
     return prefixed(names, ["query", *answers], "query_")
-
-
-def class_titles(index: Index) -> list[str]:
-    if index.info.class_count > MAX_CLASS_COLUMNS:
-        raise LimitError(
-            f"{index.info.class_count:,} classes are over the limit of {MAX_CLASS_COLUMNS:,} columns; "
-            "leave out --probabilities"
-        )
-    classes = next(index.first_classes(index.info.class_count)) if index.info.class_count else None
-    if classes and len(classes) < index.info.class_count:
-        raise LimitError("the classes' names are too long to head columns; leave out --probabilities")
-    return [f"p_{label}" for label in (classes.to_list() if classes else ())]
 
 
 def prefixed(names: Sequence[str], taken: Sequence[str], prefix: str) -> dict[str, str]:

@@ -1,0 +1,60 @@
+"""The collector that adds up the points between each two of several bounds, as a pair count does."""
+
+from typing import Any, NamedTuple
+
+from kdstore.base.arrays import Floats
+from kdstore.base.shape import BLOCK, FAN
+from kdstore.kernels.jit import at, inline, with_methods
+from kdstore.kernels.tree import Tree, node_index, node_positions
+from kdstore.kernels.vector import Lanes, at_most, count_bits, lowest_bit
+
+
+@with_methods
+class Shells(NamedTuple):
+    bounds: Floats  # ascending
+    totals: Floats  # for each bound, of the points within it and beyond the one before
+    factor: float  # the query's weight
+    weights: Floats  # by record; empty if each is 1
+
+    def bound(self) -> float:
+        return self.bounds[at(len(self.bounds) - 1)]
+
+    def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
+        shell = len(self.bounds) - 1
+        within = usable & at_most(measures, self.bounds[at(shell)])
+        while within:
+            inner = within & at_most(measures, self.bounds[at(shell - 1)]) if shell else 0
+            self.totals[at(shell)] += self.factor * _weight_of(self.weights, tree, block, within & ~inner)
+            within, shell = inner, shell - 1
+
+    def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
+        """A child that lies wholly in one shell counts by its size."""
+        index, shell = node_index(tree, height, node), len(self.bounds) - 1
+        farthest = norm.across_boxes(tree, query, index)
+        inside = 0 if len(self.weights) else children & at_most(farthest, self.bounds[at(shell)])
+        while inside:
+            reaching_in = at_most(norm.to_boxes(tree, query, index), self.bounds[at(shell - 1)]) if shell else 0
+            whole = inside & ~reaching_in
+            children &= ~whole
+            while whole:
+                start, stop = node_positions(tree, height - 1, node * FAN + lowest_bit(whole))
+                self.totals[at(shell)] += self.factor * max(stop - start, 0)
+                whole &= whole - 1
+            shell -= 1
+            inside = inside & reaching_in & at_most(farthest, self.bounds[at(shell)]) if shell >= 0 else 0
+        return children
+
+    def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
+        return measure <= self.bounds[at(len(self.bounds) - 1)]
+
+
+@inline
+def _weight_of(weights: Floats, tree: Tree, block: int, mask: int) -> float:
+    if not len(weights):
+        return float(count_bits(mask))
+    total = 0.0
+    while mask:
+        record = tree.records[at(block * BLOCK + lowest_bit(mask))]
+        total += weights[at(record)] if record < len(weights) else 0.0
+        mask &= mask - 1
+    return total
