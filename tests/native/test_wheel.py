@@ -42,7 +42,7 @@ TAKE = "import kdstore; assert 0 < kdstore.open('x.h5').take([7], '1')['1'][0] <
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", folder, TESTS.parent], check=True)
+    subprocess.run([*pip, "--target", folder, os.environ.get("WHEEL_TO_TEST", TESTS.parent)], check=True)
     return folder
 
 
