@@ -137,7 +137,7 @@ class KDTree:
                 raise UsageError("k must be an integer or a sequence of integers, from 1")
             ranks, k = (np.asarray(k, int) - 1 if np.ndim(k) else None), int(np.max(k))
         points, shape = self._queries(x)
-        search = _search(p, workers, k, distance_upper_bound)
+        search = _search(float(p), workers, k, float(distance_upper_bound))
         checks.result_size(len(points) * k, "lower k, or send the queries in batches")
         try:
             distances, rows = self.index.answer_query(points, search)
@@ -167,7 +167,7 @@ class KDTree:
             return_sorted: It changes nothing, because the rows always ascend.
             return_length: Whether to return only their number.
         """
-        (points, shape), search = self._queries(x), _search(p, workers)
+        (points, shape), search = self._queries(x), _search(float(p), workers)
         radii = (
             r
             if type(r) is float
@@ -186,7 +186,7 @@ class KDTree:
 
     def query_ball_tree(self, other: "KDTree", r: float, p: float = 2.0, eps: float = 0.0) -> list[list[int]]:
         """Return, for each of this tree's points, the list of the other's rows within a radius."""
-        return self._peer(other)._lists(self.data, checks.at_least("r", r, 0), _search(p, 1))
+        return self._peer(other)._lists(self.data, checks.at_least("r", r, 0), _search(float(p), 1))
 
     def query_pairs(self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set") -> Any:
         """Return the pairs (i, j) of rows, with i < j, whose points lie within a radius of each other.
@@ -195,7 +195,7 @@ class KDTree:
             output_type: `"set"`, or `"ndarray"` for an array of the shape (pairs, 2).
         """
         checks.choice("output_type", output_type, ("set", "ndarray"))
-        pairs = self.index.pairs_within(checks.at_least("r", r, 0), _search(p, 1))
+        pairs = self.index.pairs_within(checks.at_least("r", r, 0), _search(float(p), 1))
         return pairs if output_type == "ndarray" else set(zip(*pairs.T.tolist(), strict=True))
 
     def count_neighbors(
@@ -219,7 +219,7 @@ class KDTree:
         shells, peer = np.zeros(len(distinct)), self._peer(other)
         if (distinct >= 0).any() and peer.n:
             shells[distinct >= 0] = peer.index.shell_totals(
-                self.data, distinct[distinct >= 0], _search(p, 1), own, theirs
+                self.data, distinct[distinct >= 0], _search(float(p), 1), own, theirs
             )
         counts = shells.cumsum()[places] if cumulative else shells[places] * (np.diff(places, prepend=-1) > 0)
         counts = counts.astype(np.intp) if own is None and theirs is None else counts
