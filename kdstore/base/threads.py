@@ -39,6 +39,9 @@ def _together(step: Callable[[], bool], threads: int) -> None:
             failed = True
             raise
 
+    if threads <= 1:
+        work()
+        return
     helpers = [_pool().submit(interrupt.run, work) for _ in range(threads - 1)]
     try:
         work()

@@ -9,6 +9,7 @@ from kdstore.base.arrays import Array, aligned, spans
 from kdstore.base.shape import ceil_div
 from kdstore.base.threads import for_each
 from kdstore.building.budget import Budget
+from kdstore.kernels.jit import entry_for
 from kdstore.kernels.partition import QUAD, Slots, fill_slots
 from kdstore.storage.disk import read_into, write_from
 
@@ -58,7 +59,7 @@ class SlotStore:
             start, stop = span
             values = self.empty(stop - start) if self.spilled else self._values[first + start : first + stop]
             piece = np.ascontiguousarray(points[start:stop], self.dtype)
-            fine.append(fill_slots(piece, as_slots(values), first + start))
+            fine.append(entry_for(fill_slots, piece.dtype).call(piece, as_slots(values), first + start))
             if self.spilled:
                 self.write(first + start, values)
 

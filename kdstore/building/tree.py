@@ -9,6 +9,7 @@ from kdstore.base.shape import BLOCK, FAN, ceil_div
 from kdstore.base.threads import for_each
 from kdstore.building.external import Stretches, split_on_disk
 from kdstore.building.slots import SlotStore, as_slots
+from kdstore.kernels.jit import entry_for
 from kdstore.kernels.pack import fill_locator, pack_leaves
 from kdstore.kernels.partition import FRAMES, SCRATCH_SIZE, Rule, split_nodes
 from kdstore.storage.boxes import enclose
@@ -87,7 +88,9 @@ class TreeWriter:
 
             def split(place: int, level: int = level, levels: int = levels, span: int = span) -> None:
                 scratch = np.empty(SCRATCH_SIZE), np.empty(FRAMES, np.int64)
-                split_nodes(slots, rule, (1 << level) + place, levels, axes, cuts, *scratch)
+                entry_for(split_nodes, values.dtype).call(
+                    slots, rule, (1 << level) + place, levels, axes, cuts, *scratch
+                )
                 self._passed(min(span, len(values) - place * span), levels)
 
             for_each(split, range(ceil_div(len(values), span)), self._threads)
@@ -103,7 +106,8 @@ class TreeWriter:
             window("nodes/first_rows", *nodes) as first_records,
         ):
             sides = np.empty(SCRATCH_SIZE, values.dtype)
-            pack_leaves(as_slots(values), self._shape.leaf_size, points, records, boxes, first_records, sides)
+            pack = entry_for(pack_leaves, values.dtype).call
+            pack(as_slots(values), self._shape.leaf_size, points, records, boxes, first_records, sides)
         self._passed(len(values), 1)
 
     def _write_upper_nodes(self) -> None:
@@ -121,7 +125,7 @@ class TreeWriter:
         sink, shape = self._sink, self._shape
 
         def fill(span: tuple[int, int]) -> None:
-            fill_locator(sink.read("rows", *span), span[0], shape.locator_shift, first, locator)
+            entry_for(fill_locator).call(sink.read("rows", *span), span[0], shape.locator_shift, first, locator)
 
         for first, end in spans(shape.points, max(self._store.limit * self._store.slot_bytes, CHUNK_BYTES) // 2):
             with sink.window("locator", first, end) as locator:

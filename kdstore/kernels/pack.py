@@ -42,6 +42,23 @@ def pack_leaves(
 
 
 @kernel
+def enclose_nodes(boxes: Array, first_records: Array, parent_boxes: Array, parent_records: Array) -> None:
+    """Fill a level of wide nodes from the level below. A child that does not exist gets an empty box."""
+    for node in range(len(parent_boxes) * FAN):
+        parent, place, children = at(node // FAN), at(node % FAN), FAN if node < len(boxes) else 0
+        lowest = NO_RECORD
+        for child in range(children):
+            lowest = min(lowest, first_records[at(node), at(child)])
+        parent_records[parent, place] = lowest
+        for axis in range(boxes.shape[1]):
+            low, high = np.inf, -np.inf
+            for child in range(children):  # unlike min and max, these pass on a damaged box's NaN
+                low = np.minimum(boxes[at(node), at(axis), 0, at(child)], low)
+                high = np.maximum(boxes[at(node), at(axis), 1, at(child)], high)
+            parent_boxes[parent, at(axis), 0, place], parent_boxes[parent, at(axis), 1, place] = low, high
+
+
+@kernel
 def fill_locator(records: Array, first_position: int, shift: int, first_record: int, locator: Array) -> None:
     """Note the position's high bits for those records that `locator` covers."""
     for index in range(len(records)):

@@ -68,6 +68,7 @@ def _searching(handle: Array) -> Iterator[Call]:
 
 def _on_points(real: np.dtype[Any]) -> Iterator[Call]:
     values, points, blocks = _array(real), _array(real, 2), _array(real, 3)
+    boxes, first_records = _array(real, 4), _array("u4", 2)
     slots, rule = partition.Slots(points, _array("u4", 2)), partition.Rule(0, 0, 0, 0)
     yield batch.all_in_range, points
     yield partition.fill_slots, points, slots, 0
@@ -75,7 +76,8 @@ def _on_points(real: np.dtype[Any]) -> Iterator[Call]:
     yield partition.axis_for, slots, rule, _FLOATS
     yield partition.select_slot, slots, 0, 0, _INTS
     yield partition.partition_slots, slots, 0, 0.0, 0
-    yield pack.pack_leaves, slots, 0, blocks, _WORDS, _array(real, 4), _array("u4", 2), values
+    yield pack.pack_leaves, slots, 0, blocks, _WORDS, boxes, first_records, values
+    yield pack.enclose_nodes, boxes, first_records, boxes, first_records
     yield pack.gather_points, blocks, _WORDS, _SHORTS, 0, _INTS, _FLOAT_TABLE
     yield order.find_homes, _SHORTS, values, 0, _FLOAT_TABLE, _WORDS, 0, 0
 
