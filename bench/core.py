@@ -26,6 +26,20 @@ def builds(folder: Path) -> Iterator[list[Any]]:
             yield [f"{count:,}", threads, *row, duration(to_file)]
 
 
+def each(call: Any, inputs: list[Any]) -> None:
+    for given in inputs:
+        call(given)
+
+
+def small_builds() -> Iterator[list[Any]]:
+    """Each build gets other points, as a processor learns the branches of a small job that repeats."""
+    for count in (100, 2000, 10_000, 50_000):
+        sets = list(uniform(200_000, 3, 0)[0].reshape(-1, count, 3)[:200])
+        calls = {peer.name: partial(each, partial(peer.build, threads=1), sets) for peer in peers.trees(64)}
+        with peers.limited_to(1):
+            yield [f"{count:,}", *ratio_row(partial(each, partial(kdstore.build, threads=1), sets), calls, len(sets))]
+
+
 def files(folder: Path) -> Iterator[list[Any]]:
     for count in (10**6, 10**7):
         path = folder / f"{count}.h5"
@@ -36,10 +50,6 @@ def files(folder: Path) -> Iterator[list[Any]]:
 def small_batches() -> Iterator[list[Any]]:
     points, queries = uniform(10**6, 3, 20_000)
     index, trees = kdstore.build(points), [(peer, peer.build(points, 2)) for peer in peers.trees(16)]
-
-    def each(search: Any, batches: list[Any]) -> None:
-        for batch in batches:
-            search(batch)
 
     for size in (1, 10, 100, 1000):
         batches = list(queries.reshape(-1, size, 3)[:3000])
@@ -69,6 +79,7 @@ def main() -> None:
     print(machine())
     with tempfile.TemporaryDirectory() as name:
         print_table(["points", "threads", "in memory", "fastest peer", "ratio", "to a synced file"], builds(Path(name)))
+        print_table(["points", "in memory", "fastest peer", "ratio"], small_builds())
         print_table(["points", "open", "file size / coordinates"], files(Path(name)))
         print_table(["stored columns", "open"], wide_files(Path(name)))
         print_table(["queries a call", "k", "kdstore", "pykdtree", "fastest peer", "ratio"], small_batches())

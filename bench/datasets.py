@@ -44,6 +44,42 @@ def lidar(own: bool) -> tuple[Any, Any] | None:
     return np.ascontiguousarray(points[::2]), None if own else np.ascontiguousarray(points[1::2])
 
 
+def terrain(rows: int, columns: int, random: Any) -> Any:
+    """Rolling ground with scattered trees, scanned line by line."""
+    x, y = np.indices((rows, columns)).reshape(2, -1) * 0.5 + random.normal(0, 0.08, (2, rows * columns))
+    wooded = np.sin(x / 7) * np.sin(y / 9) > 0.6
+    height = 8 * np.sin(x / 40) * np.cos(y / 55) + wooded * random.uniform(0, 12, len(x))
+    return np.column_stack([x, y, height + random.normal(0, 0.02, len(x))])
+
+
+def normals() -> tuple[Any, Any]:
+    return terrain(500, 400, np.random.default_rng(0)), None
+
+
+def registration() -> tuple[Any, Any]:
+    points = terrain(500, 400, np.random.default_rng(0))
+    return points.astype("f4"), (points + np.array([0.9, -0.6, 0.4])).astype("f4")
+
+
+def regridding() -> tuple[Any, Any]:
+    nodes = np.indices((600, 600), float).reshape(2, -1).T.copy()
+    targets = np.indices((500, 500), float).reshape(2, -1).T.copy() * 1.2
+    return nodes + np.random.default_rng(0).normal(0, 0.1, nodes.shape), targets
+
+
+def palette() -> tuple[Any, Any]:
+    """The pixels of a picture with smooth shading and some noise."""
+    random, (down, across) = np.random.default_rng(0), np.indices((500, 600)).reshape(2, -1)
+    shades = np.column_stack([np.sin(down / 90 + across / 70), np.cos(across / 110), np.sin(down / 50)])
+    pixels = (128 + 100 * shades + random.normal(0, 6, shades.shape)).round().clip(0, 255)
+    return random.integers(0, 256, (256, 3)).astype(float), pixels
+
+
+def walks() -> tuple[Any, Any]:
+    random = np.random.default_rng(0)
+    return random.normal(size=(500_000, 3)).cumsum(axis=0), random.normal(size=(200_000, 3)).cumsum(axis=0)
+
+
 def city_degrees() -> Any:
     path = data_file("cities.csv")
     return path and np.loadtxt(path, delimiter=",", skiprows=1, usecols=(0, 1), encoding="utf-8")
@@ -93,8 +129,13 @@ CASES = [
     Case("clusters 3-D 1M", clusters),
     Case("lone-star, scan order", partial(lidar, False)),
     Case("lone-star, own neighbours", partial(lidar, True), (10,)),
+    Case("terrain, own neighbours", normals, (30,)),
+    Case("terrain against its shifted copy", registration, (1,)),
+    Case("jittered grid against a grid", regridding, (4,)),
+    Case("pixels against a palette of 256", palette, (1,)),
+    Case("one random walk against another", walks, (1,)),
     Case("cities on the sphere", cities),
-    Case("Skin_NonSkin", skin),
+    Case("Skin_NonSkin", skin, (1, 10, 50)),
     Case("grid 3-D 1M", grid),
     Case("uniform 8-D 200k", partial(uniform, 200_000, 8, 20_000)),
     Case("letter-recognition 16-D", letters),
