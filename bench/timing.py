@@ -62,8 +62,9 @@ def ratio_row(own: Callable[[], Any], peers: Mapping[str, Callable[[], Any]], pe
     """Race kdstore against its peers. The cells: its time, the fastest peer's, and their ratio."""
     times = race({"kdstore": own, **peers})
     best = min(peers, key=times.__getitem__)
+    ratio = times[best] / times["kdstore"]
     return [
         duration(times["kdstore"] / per),
         f"{best} {duration(times[best] / per)}",
-        f"**{times[best] / times['kdstore']:.1f}**",
+        f"**{ratio:.1f}**" if ratio >= 0.1 else f"**{ratio:.1g}**",
     ]
