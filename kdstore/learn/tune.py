@@ -176,34 +176,30 @@ def tune(
     for power in powers:
         tested = trials(index, labels, checked_search(index.info, k=max_k, p=power, threads=threads), assigned, meter)
         if column is None:
-            total = _score_votes(tested, max_k, power, weightings, ties, threads, scores)
+            own, total = _score_votes(tested, max_k, power, weightings, ties, threads)
         else:
-            total = _score_means(tested, max_k, power, weightings, threads, scores)
+            own, total = _score_means(tested, max_k, power, weightings, threads)
+        scores += own
     return Tuning(scores, total, method)
 
 
 def _score_votes(
-    tested: Iterable[Trial],
-    max_k: int,
-    p: float,
-    weightings: list[str],
-    ties: str,
-    threads: int | None,
-    scores: list[Score | Fit],
-) -> int:
-    """Add to the scores, and return the number of points that were tested."""
+    tested: Iterable[Trial], max_k: int, p: float, weightings: list[str], ties: str, threads: int | None
+) -> tuple[list[Score | Fit], int]:
+    """The scores, and the number of points that were tested."""
     correct, total = np.zeros((len(weightings), max_k), np.int64), 0
     for trial in tested:
         correct += [_correct_by_k(trial, weighting, ties, threads) for weighting in weightings]
         total += len(trial.truth)
+    scores = list[Score | Fit]()
     for weighting, counts in zip(weightings, correct.tolist(), strict=True):
         scores += [Score(k, p, weighting, count / total, count) for k, count in enumerate(counts, 1)]
-    return total
+    return scores, total
 
 
 def _score_means(
-    tested: Iterable[Trial], max_k: int, p: float, weightings: list[str], threads: int | None, scores: list[Score | Fit]
-) -> int:
+    tested: Iterable[Trial], max_k: int, p: float, weightings: list[str], threads: int | None
+) -> tuple[list[Score | Fit], int]:
     """Every k is scored on the same points: those whose nearest neighbour has a value."""
     errors = {(weighting, k): Errors() for weighting in weightings for k in range(1, max_k + 1)}
 
@@ -215,8 +211,8 @@ def _score_means(
         answered = Targets.known(trial.codes[:, 0])
         for_each(partial(add, Trial(*(part[answered] for part in trial))), errors, threads)
     results = {choice: sums.result(sums.total) for choice, sums in errors.items()}
-    scores += [Fit(k, p, weighting, each.rmse, each.mae, each.r2) for (weighting, k), each in results.items()]
-    return results[weightings[0], 1].total
+    total = results[weightings[0], 1].total
+    return [Fit(k, p, weighting, each.rmse, each.mae, each.r2) for (weighting, k), each in results.items()], total
 
 
 def _each(values: Any) -> list[Any]:

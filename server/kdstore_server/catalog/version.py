@@ -23,7 +23,8 @@ class Version:
         self.slow_calls = 0  # the latest small requests that held up the event loop
         self.kept_options: dict[Hashable, Any] = {}  # of recent small requests, checked
         self.revivals = 0
-        self._files, self._last_verified = index.mapped_files, self._stamps_of(index)
+        self._files = index.mapped_files
+        self._last_verified = self._stamps()
         weakref.finalize(self, index.close)
 
     def check(self, revivals: int | None = None) -> None:
@@ -39,11 +40,11 @@ class Version:
         self.checked_at = time.perf_counter()
 
     def may_revive(self) -> bool:
-        return self._stamps_of(self.index) != self._last_verified
+        return self._stamps() != self._last_verified
 
     def revive(self) -> None:
         """Trust files again that were touched, or written with what they held. This reads them whole."""
-        self._last_verified = stamps = self._stamps_of(self.index)
+        self._last_verified = stamps = self._stamps()
         if [size for size, _ in stamps] != [len(file.map) for file in self._files]:
             return
         try:
@@ -54,9 +55,8 @@ class Version:
         for file, stamp in zip(self._files, stamps, strict=True):
             file.trusted = stamp
 
-    @staticmethod
-    def _stamps_of(index: LocalIndex) -> list[Stamp]:
-        return [file.stamp() for file in index.mapped_files]
+    def _stamps(self) -> list[Stamp]:
+        return [file.stamp() for file in self._files]
 
 
 class Lease:
