@@ -109,7 +109,7 @@ def build(
     recipe = Recipe.checked(source, threads, split=split, leaf_size=leaf_size, **space, **model)
     index = write_index(source, recipe, path, shards, scheduler, memory, progress)
     if recipe.space.plain:
-        _mention_drowning(source.coords, *(index.tree.extent if isinstance(index, TreeIndex) else index.extent))
+        _mention_drowning(source.coords, *(index.store.extent if isinstance(index, TreeIndex) else index.extent))
     return index
 
 

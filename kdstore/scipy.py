@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from kdstore import api
-from kdstore.base.arrays import FLOAT64, Array, Floats, offsets_of
+from kdstore.base.arrays import FLOAT64, Array, Floats
 from kdstore.building.arrays import ArraySource
 from kdstore.building.pipeline import build_store
 from kdstore.building.recipe import Recipe
@@ -18,13 +18,13 @@ from kdstore.interface import checks
 from kdstore.interface.checks import Radii
 from kdstore.interface.scan import scan
 from kdstore.interface.search import Search
+from kdstore.kernels.order import QUERY_BITS, QUERY_MASK
 from kdstore.search.single import TreeIndex
 from kdstore.spaces.metrics import MINKOWSKI
 
 __all__ = ["KDTree", "cKDTree"]
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
-_HALF = 32  # bits of a sort key, for a query and for a row
 
 
 class KDTree:
@@ -110,11 +110,11 @@ class KDTree:
 
     @cached_property
     def mins(self) -> Floats:
-        return self.index.tree.extent[0]
+        return self.index.store.extent[0]
 
     @cached_property
     def maxes(self) -> Floats:
-        return self.index.tree.extent[1]
+        return self.index.store.extent[1]
 
     def query(
         self,
@@ -269,13 +269,11 @@ class KDTree:
     def _lists(self, points: Floats, radii: Radii, search: Search) -> list[list[int]]:
         if not self.n:
             return [[] for _ in points]
-        queries, rows = self.index.records_within(points, radii, search)
+        hits = self.index.records_within(points, radii, search)
+        hits.sort()
         if len(points) == 1:
-            rows.sort()
-            return [rows.tolist()]
-        keys = queries << _HALF | rows
-        keys.sort()
-        flat, ends = (keys & (2**_HALF - 1)).tolist(), offsets_of(np.bincount(queries, minlength=len(points)))
+            return [hits.tolist()]
+        flat, ends = (hits & QUERY_MASK).tolist(), hits.searchsorted(np.arange(len(points) + 1) << QUERY_BITS)
         return [flat[start:stop] for start, stop in pairwise(ends.tolist())]
 
 

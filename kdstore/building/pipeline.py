@@ -34,6 +34,8 @@ from kdstore.storage.reader import read_store
 from kdstore.storage.sink import FileSink, MemorySink, Sink, index_draft
 from kdstore.storage.store import Store
 
+SKETCHED_FROM = 128  # dimensions
+
 
 def build_store(
     source: Source,
@@ -177,7 +179,8 @@ class _Build:
             if not recipe.part:
                 check_filled(cells[CLASSES].length, source.label)
             info = replace(info, label=source.label, label_kind=cells[CLASSES].kind, class_count=cells[CLASSES].length)
-        return Header(info, self.space, cells)
+        sketched = self.space.tree_dimensions >= SKETCHED_FROM and recipe.p == 2 and self.space.period is None
+        return Header(info, self.space, cells, sketched)
 
     def _mapped(self, given: SlotStore, sink: Sink) -> SlotStore:
         """Write the points as they were given, and return them in tree space."""

@@ -14,9 +14,11 @@ from kdstore.kernels.pack import fill_locator, pack_leaves
 from kdstore.kernels.partition import FRAMES, SCRATCH_SIZE, Rule, split_nodes
 from kdstore.storage.boxes import enclose
 from kdstore.storage.sink import Sink
+from kdstore.storage.sketch import CENTRE, centre_of, sketch_of
 
 TASK_BYTES = 2**21  # a subtree this small is one thread's job, and stays in its cache
 CHUNK_BYTES = 2**22
+SAMPLED_BLOCKS = 16  # for the centre of the sketch
 
 
 def smallest_subtree(leaf_size: int) -> int:
@@ -41,6 +43,8 @@ class TreeWriter:
         self._write_upper_nodes()
         if "locator" in self._sink.header.specs:
             self._write_locator()
+        if self._sink.header.sketched:
+            self._write_sketch()
 
     def _passed(self, points: int, levels: int) -> None:
         """Progress counts a point as built in equal steps: each level, and being written."""
@@ -130,3 +134,16 @@ class TreeWriter:
         for first, end in spans(shape.points, max(self._store.limit * self._store.slot_bytes, CHUNK_BYTES) // 2):
             with sink.window("locator", first, end) as locator:
                 for_each(fill, spans(shape.points, CHUNK_BYTES // 4), self._threads)
+
+    def _write_sketch(self) -> None:
+        sink, blocks = self._sink, self._shape.blocks
+        sample = [
+            sink.read("points", block, block + 1)[0].T for block in range(0, blocks, blocks // SAMPLED_BLOCKS + 1)
+        ]
+        sink.write(CENTRE, 0, centre := centre_of(np.concatenate(sample)))
+
+        def write(span: tuple[int, int]) -> None:
+            for name, rows in sketch_of(sink.read("points", *span), centre).items():
+                sink.write(name, span[0], rows)
+
+        for_each(write, spans(blocks, ceil_div(TASK_BYTES, sink.header.specs["points"].row_bytes)), self._threads)

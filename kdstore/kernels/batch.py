@@ -4,21 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Array, Floats, Ints, aligned
 from kdstore.base.interrupts import NEVER
 from kdstore.base.limits import LARGEST_COORDINATE
 from kdstore.base.shape import BLOCK, BLOCK_BITS
 from kdstore.base.units import Unit
-from kdstore.kernels.best import BEST, Best, reset_best, start_batch, write_best
+from kdstore.kernels.best import NO_PAGE, best_of, reset_best, write_best
 from kdstore.kernels.filters import passing_lanes
-from kdstore.kernels.jit import at, inline, kernel
+from kdstore.kernels.jit import Struct, at, inline, kernel
 from kdstore.kernels.memory import is_set, viewed_as
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.order import visit_home, visit_query
-from kdstore.kernels.pool import LISTS, NO_PAGE, Pool, pool_room
+from kdstore.kernels.pool import pool_words, pools_in
 from kdstore.kernels.shells import Shells
 from kdstore.kernels.tally import Tally
-from kdstore.kernels.traverse import ENDLESS, FROM_ROOT, HEIGHTS, WAITING, traverse
+from kdstore.kernels.traverse import ENDLESS, FROM_ROOT, TEAM, TEAM_SIZE, traverse
 from kdstore.kernels.tree import (
     Tree,
     block_range,
@@ -33,8 +33,10 @@ from kdstore.kernels.tree import (
 from kdstore.kernels.units import UNBOUNDED
 from kdstore.kernels.vector import prefetch
 
-AHEAD = 6  # turns between a prefetch and its use
+TEAM_WORDS = 2**16  # for a team's pools, which should stay in the cache
 OUT_OF_RANGE, NO_SUCH_RECORD = -1, -2  # a kernel's result for a bad query, and for a damaged index
+LINE, FETCHED_HITS = 8, 64  # values in a cache line, and those of an answer that are fetched ahead
+NOTHING = -1.0  # as a bound
 NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 
 View = tuple[Array, Ints]  # a tree's handle, and the program of a filter that has no bitmaps in it
@@ -44,8 +46,8 @@ class Order(NamedTuple):
     """The order in which a batch is answered."""
 
     visits: Ints = NO_INTS  # for each turn, a query and its home leaf; empty to take the queries as they come
-    by_turn: bool = False  # whether the answers are written in the order of the turns too
-    home: int = FROM_ROOT  # or SCAN_ALL, where there are no visits
+    start: int = FROM_ROOT  # or SCAN_ALL; FROM_HOME where there are visits
+    scattered: bool = False  # whether the queries are out of their given order
 
 
 class Wanted(NamedTuple):
@@ -69,15 +71,14 @@ class Answers(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    stack: Array
-    states: Array  # (1,) of BEST
-    lists: Floats  # the pool's
+    teams: Array  # (1,) of TEAM
+    memory: Floats  # for the pools
     interrupt: int = NEVER.address
 
 
 def new_scratch(k: int) -> Scratch:
     """For any k up to this one."""
-    return Scratch(np.empty(HEIGHTS, WAITING), np.empty(1, BEST), np.empty((LISTS, pool_room(k))))
+    return Scratch(aligned((1,), TEAM), aligned((max(pool_words(k, 1), TEAM_WORDS),), "f8"))
 
 
 @inline
@@ -94,24 +95,15 @@ def all_in_range(points: Array) -> bool:
 
 
 @inline
-def take_turn(points: Floats, order: Order, turn: int) -> tuple[int, int]:
-    """A turn's (query, home). It starts fetching the coordinates that a later turn needs."""
-    if not len(order.visits):
-        return turn, order.home
-    coming = coming_query(order, turn) * points.shape[1]
-    prefetch(points, coming)
-    prefetch(points, coming + points.shape[1] - 1)
-    return visit_query(order.visits[at(turn)]), visit_home(order.visits[at(turn)])
-
-
-@inline
-def coming_query(order: Order, turn: int) -> int:
-    return visit_query(order.visits[at(min(turn + AHEAD, len(order.visits) - 1))])
-
-
-@inline
-def bound_for(wanted: Wanted, query: int) -> float:
-    return wanted.reaches[at(query)] if len(wanted.reaches) else wanted.reach
+def assemble(team: Struct, order: Order, wanted: Wanted, start: int, stop: int) -> None:
+    """Make the turns from start to stop a team."""
+    team.size = stop - start
+    for member in range(stop - start):
+        visit = order.visits[at(start + member)] if len(order.visits) else start + member
+        query = visit_query(visit)
+        team.queries[at(member)] = query
+        team.homes[at(member)] = visit_home(visit)
+        team.reaches[at(member)] = wanted.reaches[at(query)] if len(wanted.reaches) else wanted.reach
 
 
 @inline
@@ -136,6 +128,15 @@ def mark_missing(answers: Answers, tree: Tree, start: int, stop: int) -> None:
         answers.records[at(place)] = tree.size
 
 
+@inline
+def _start_fetching(answers: Answers, first: int, end: int) -> None:
+    place = first
+    while place < min(end, first + FETCHED_HITS) + LINE - 1:
+        prefetch(answers.distances, min(place, end - 1))
+        prefetch(answers.records, min(place, end - 1))
+        place += LINE
+
+
 @kernel
 def find_nearest(
     task: tuple[Norm, Floats, Wanted, Floats, Ints],
@@ -154,25 +155,24 @@ def find_nearest(
     if not in_range(points[start:stop]):  # a bad query does no harm meanwhile, so each call checks its own share
         return OUT_OF_RANGE
     tree, answers = tree_at(handle, program), answers_in(distances, records, wanted.offsets)
-    state, scanned = scratch.states[0], 0
-    best = Best(state, Pool(state.cutoff, state.pool, scratch.lists, wanted.after))
-    start_batch(best)
-    for turn in range(start, stop):
-        query, home = take_turn(points, order, turn)
-        if len(order.visits) and not order.by_turn:
-            first, end = answer_span(answers, coming_query(order, turn))
-            for place in (first, end - 1):
-                prefetch(answers.distances, place)
-                prefetch(answers.records, place)
-        first, end = answer_span(answers, turn if order.by_turn else query)
-        if first < end:
-            reset_best(best, min(end - first, tree.size), bound_for(wanted, query))
-            scanned += traverse(
-                tree, norm, best, points[at(query)], home, scratch.stack, patience - scanned, scratch.interrupt
-            )
-            if scanned >= patience:
-                break
-            hits, largest_record = write_best(best, tree, wanted.unit, answers.distances, answers.records, first)
+    k = min(wanted.most if len(wanted.offsets) else answers.width, tree.size)
+    size = min((len(scratch.memory) - pool_words(k, 0)) // (pool_words(k, 1) - pool_words(k, 0)), TEAM_SIZE)
+    best = best_of(pools_in(scratch.memory, k, size, tree.size), k, wanted.after)
+    team, scanned = scratch.teams[0], 0
+    for turn in range(start, stop, size):
+        assemble(team, order, wanted, turn, min(turn + size, stop))
+        for member in range(team.size):
+            first, end = answer_span(answers, team.queries[at(member)])
+            if order.scattered:
+                _start_fetching(answers, first, end)
+            reach = team.reaches[at(member)] if first < end else NOTHING
+            reset_best(best, member, max(min(end - first, tree.size), 1), reach)
+        scanned += traverse(tree, points, norm, best, team, order.start, patience - scanned, scratch.interrupt)
+        if scanned >= patience:
+            break
+        for member in range(team.size):
+            first, end = answer_span(answers, team.queries[at(member)])
+            hits, largest_record = write_best(best, member, wanted.unit, answers.distances, answers.records, first)
             if largest_record >= tree.size:
                 return NO_SUCH_RECORD
             mark_missing(answers, tree, first + hits, end)
@@ -191,33 +191,38 @@ def count_within(
 ) -> int:
     """Count each turn's points, and return as `find_nearest` does.
 
-    As far as it has room, `listed` gets those in a window of records, one turn's after another's. If the queries
-    `are_own` points, in the tree's order, each counts only later ones.
+    If `listed` is not empty, it gets the hits in a window of records as far as it has room, and `counts` has one entry
+    that all of them are added to. If the queries `are_own` points, in the tree's order, each counts only later ones.
     """
     (norm, points, wanted, counts, listed, window, are_own), (handle, program) = task, view
-    tree, scanned, used = tree_at(handle, program), 0, 0
+    tree, team, scanned = tree_at(handle, program), scratch.teams[0], 0
     is_box = points.shape[1] > tree.dimensions  # whose corners may be infinite
     if not is_box and not in_range(points[start:stop]):
         return OUT_OF_RANGE
-    for turn in range(start, stop):
-        query, home = take_turn(points, order, turn)
-        counts[at(turn)] = 0
-        first_position = query + 1 if are_own else 0
-        tally = Tally(
-            bound_for(wanted, query), counts[turn:], listed[used:], window, first_position, patience < ENDLESS
-        )
-        scanned += traverse(
-            tree, norm, tally, points[at(query)], home, scratch.stack, patience - scanned, scratch.interrupt
-        )
+    tally = Tally(
+        team.reaches,
+        team.queries,
+        counts if len(listed) else team.counts[:],
+        listed,
+        window,
+        are_own,
+        patience < ENDLESS,
+    )
+    for turn in range(start, stop, TEAM_SIZE):
+        assemble(team, order, wanted, turn, min(turn + TEAM_SIZE, stop))
+        for member in range(team.size):
+            team.counts[at(member)] = 0
+        scanned += traverse(tree, points, norm, tally, team, order.start, patience - scanned, scratch.interrupt)
         if scanned >= patience:
             break
-        used += counts[at(turn)]
+        for member in range(0 if len(listed) else team.size):
+            counts[at(team.queries[at(member)])] = team.counts[at(member)]
     return scanned
 
 
 @kernel
 def sum_shells(
-    task: tuple[Norm, Floats, Floats, Floats, Floats, Floats],
+    task: tuple[Norm, Floats, Wanted, Floats, Floats, Floats, Floats],
     view: View,
     order: Order,
     start: int,
@@ -226,16 +231,14 @@ def sum_shells(
     scratch: Scratch,
 ) -> int:
     """Add each turn's points to the totals of some ascending bounds. Either array of weights is empty if all are 1."""
-    (norm, points, bounds, query_weights, weights, totals), (handle, program) = task, view
+    (norm, points, wanted, bounds, query_weights, weights, totals), (handle, program) = task, view
     if not in_range(points[start:stop]):
         return OUT_OF_RANGE
-    tree, scanned = tree_at(handle, program), 0
-    for turn in range(start, stop):
-        query, home = take_turn(points, order, turn)
-        shells = Shells(bounds, totals, query_weights[at(query)] if len(query_weights) else 1.0, weights)
-        scanned += traverse(
-            tree, norm, shells, points[at(query)], home, scratch.stack, patience - scanned, scratch.interrupt
-        )
+    tree, team, scanned = tree_at(handle, program), scratch.teams[0], 0
+    shells = Shells(bounds, totals, team.queries, query_weights, weights)
+    for turn in range(start, stop, TEAM_SIZE):
+        assemble(team, order, wanted, turn, min(turn + TEAM_SIZE, stop))
+        scanned += traverse(tree, points, norm, shells, team, order.start, patience - scanned, scratch.interrupt)
         if scanned >= patience:
             break
     return scanned
@@ -267,7 +270,7 @@ def mark_passing(handle: Array, program: Ints, passing: Array, interrupt: int, s
 def mark_live(handle: Array, program: Ints, live: Array) -> None:
     """From a handle that has the points' bitmap, set the bit of each leaf with a passing point. All start as 0."""
     tree = tree_at(handle, program)
-    for leaf in range((tree.size + tree.leaf_size - 1) // tree.leaf_size):
+    for leaf in range(tree.leaves):
         start, stop = node_positions(tree, 0, leaf)
         first, end = block_range(start, stop)
         lanes = 0

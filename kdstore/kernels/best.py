@@ -8,242 +8,190 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.arrays import Floats, Ints
 from kdstore.base.shape import BLOCK
 from kdstore.base.units import Unit
-from kdstore.kernels.jit import Struct, at, inline, out_of_line, structure, with_methods
-from kdstore.kernels.keys import NO_KEY, WIDTH, largest_measure
-from kdstore.kernels.ladder import LADDER, LADDER_K, climb_ladder, reset_ladder
-from kdstore.kernels.leaders import (
-    LEADERS,
-    LOG_BLOCKS,
-    enter_block,
-    keys_collide,
-    leader_key,
-    logged_measures,
-    measure_of,
-    order_ties,
-    position_of,
-    reset_leaders,
-    write_leaders,
-)
+from kdstore.kernels.jit import Struct, at, inline, out_of_line, signed, with_methods
+from kdstore.kernels.keys import descending, keys_of, measure_range
+from kdstore.kernels.leaders import LEADERS_K, leader, merge_keys, reset_leaders
 from kdstore.kernels.pool import (
-    CUTOFF,
-    POOL,
-    Pool,
-    add_block,
-    cut_back_if_full,
-    is_paging,
+    Pools,
+    add_lanes,
+    capacity_for,
+    count_before,
+    cut_back,
     note_last,
+    offer_to_pool,
     reset_pool,
-    sort_pool,
-    tighten,
     write_pool,
 )
-from kdstore.kernels.ranking import precedes
-from kdstore.kernels.tree import ALL_LANES, NO_RECORD, Tree, node_index
+from kdstore.kernels.ranking import lanes_before, precedes
+from kdstore.kernels.tree import Tree, node_index, records_in
 from kdstore.kernels.units import distance_of
-from kdstore.kernels.vector import Lanes, at_most, below, choose, either, equal, least, load_some, lowest_bit, splat
+from kdstore.kernels.vector import Lanes, below, choose, either, equal, least, load, splat, store, take_lowest
+
+PACKED_FROM = 32  # neighbours
+NO_PAGE = (-1.0, -1.0)  # as `after`: every candidate counts
 
 
 class Form(IntEnum):
     SINGLE = 0  # k = 1: only the best point so far
-    LEADERS = 1  # k up to 16; the pool takes over whatever the leaders cannot settle
-    POOL = 2  # any larger k, and any later page of a long result; up to k = 128 the ladder helps it
-
-
-# A query's first blocks are taken without a test against the bound: most hold a candidate, so the test would save
-# little and often be mispredicted. Long keys cost more to merge, so with them fewer blocks are.
-UNTESTED_BLOCKS = 8
-UNTESTED_BLOCKS_WITH_LONG_KEYS = 2
-
-NOWHERE = -1  # as a position
-NEVER = -1  # as a number of blocks
-
-BEST = structure(
-    cutoff=CUTOFF,
-    form=np.int64,
-    position=np.int64,  # SINGLE: the best point's, or NOWHERE
-    taken=np.int64,  # SINGLE and LEADERS: the blocks taken so far
-    settled_at=np.int64,  # LEADERS: what `taken` was when they were last proven right, or NEVER
-    leaders=LEADERS,
-    ladder=LADDER,
-    pool=POOL,
-)
+    LEADERS = 1  # k up to LEADERS_K: whole blocks go into the pool, and their keys into the leaders
+    POOL = 2  # any larger k, and any later page of a long result
 
 
 @with_methods
 class Best(NamedTuple):
     """The methods are those of `traverse.Collector`."""
 
-    state: Struct
-    pool: Pool
+    form: Form
+    pools: Pools
+    tag_mask: int  # of the leaders' keys
+    after: tuple[float, float]  # for the next page of a long result: only candidates behind this (measure, record)
 
-    def bound(self) -> float:
-        return self.state.cutoff.bound
+    def bound(self, member: int) -> float:
+        return self.pools.states[at(member)].bound
 
-    def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
-        state = self.state
-        if state.form == Form.POOL:
-            _offer_to_pool(self, tree.records, block, measures, usable)
-        elif _takes_untested(state) or usable & at_most(measures, state.cutoff.bound):
-            if state.form == Form.SINGLE:
-                _offer_to_single(state, tree.records, block, measures, usable)
-            else:
-                _offer_to_leaders(self, tree.records, block, measures, usable)
-            state.taken += 1
+    def offer(self, tree: Tree, member: int, block: int, measures: Lanes, lanes: int) -> bool:
+        if self.form == Form.SINGLE:
+            _offer_to_single(self.pools.states[at(member)], tree, block, measures, lanes)
+        elif self.form == Form.LEADERS:
+            return _offer_to_leaders(self, member, measures, records_in(tree, block, lanes), lanes)
+        else:
+            records = records_in(tree, block, lanes)
+            if self.after[0] >= 0:
+                lanes &= ~lanes_before(measures, records, self.after[0], int(self.after[1]) + 1)
+            offer_to_pool(self.pools, member, measures, records, lanes)
+        return False
 
-    def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
+    def digest(self, members: int) -> None:
+        """Show their leaders the next sixteen candidates. Two short loops overlap better than one long one."""
+        pools, sorting = self.pools, members
+        while sorting:
+            member, sorting = take_lowest(sorting)
+            pool = pools.states[at(member)]
+            measures = load(pools.measures, member * pools.room + pool.keyed, BLOCK)
+            store(pool.coming, 0, descending(keys_of(measures, pool.keyed, self.tag_mask)))
+            pool.keyed += BLOCK
+        while members:
+            member, members = take_lowest(members)
+            pool = pools.states[at(member)]
+            merge_keys(pool.leaders, pool.k, load(pool.coming, 0, BLOCK))
+            low, high = measure_range(leader(pool.leaders, pool.k - 1), self.tag_mask)
+            pool.ties_from = low if low < pool.ties_from else pool.ties_from
+            pool.bound = high if high < pool.bound else pool.bound
+
+    def children_to_visit(
+        self, tree: Tree, norm: Any, member: int, query: Floats, height: int, node: int, children: int
+    ) -> int:
         """A later page leaves out the children that lie wholly within the earlier pages."""
-        if is_paging(self.pool):
-            farthest = norm.across_boxes(tree, query, node_index(tree, height, node))
-            children &= ~below(farthest, self.pool.after[0])
+        if self.after[0] >= 0:
+            children &= ~below(norm.across_boxes(tree, query, node_index(tree, height, node)), self.after[0])
         return children
 
-    def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
-        state, cutoff, pool = self.state, self.state.cutoff, self.pool.state
-        if state.position != NOWHERE:
-            return precedes(measure, record, cutoff.bound, tree.records[at(state.position)])
-        first_cut_is_due = pool.sorted_count < cutoff.k <= pool.count
-        if state.leaders.logged or first_cut_is_due:
-            _settle(self, tree.records)
-        return precedes(measure, record, cutoff.last_measure, cutoff.last_record)
+    def may_tie(self, member: int, measure: float) -> bool:
+        return measure >= self.pools.states[at(member)].ties_from
+
+    def wins_tie(self, member: int, measure: float, record: int) -> bool:
+        pool = self.pools.states[at(member)]
+        if self.form == Form.LEADERS:
+            return count_before(self.pools, member, measure, record) < pool.k
+        return precedes(measure, record, pool.last_measure, pool.last_record)
 
 
 @inline
-def start_batch(best: Best) -> None:
-    """Set the one thing that a query inherits from the query before it."""
-    best.state.leaders.collided = False
+def best_of(pools: Pools, k: int, after: tuple[float, float]) -> Best:
+    """For any k up to this one."""
+    form = Form.POOL if k > LEADERS_K or after[0] >= 0 else Form.LEADERS if k > 1 else Form.SINGLE
+    return Best(form, pools, capacity_for(k) - 1, after)
 
 
 @inline
-def reset_best(best: Best, k: int, bound: float) -> None:
-    """Make ready for a query that wants the k best of the points that measure at most `bound`."""
-    state = best.state
-    reset_pool(best.pool, k, bound)
-    reset_leaders(state.leaders)
-    state.position = NOWHERE
-    state.taken = 0
-    state.settled_at = NEVER
-    if k > WIDTH or is_paging(best.pool):
-        state.form = Form.POOL
-        if _uses_ladder(best):
-            reset_ladder(state.ladder, k)
-    elif k == 1:
-        state.form = Form.SINGLE
-    else:
-        state.form = Form.LEADERS
+def reset_best(best: Best, member: int, k: int, bound: float) -> None:
+    pool = best.pools.states[at(member)]
+    reset_pool(pool, k, bound)
+    if best.form == Form.LEADERS:
+        reset_leaders(pool.leaders, k)
 
 
 @inline
-def write_best(best: Best, tree: Tree, unit: Unit, distances: Floats, found: Ints, start: int) -> tuple[int, int]:
+def write_best(best: Best, member: int, unit: Unit, distances: Floats, found: Ints, start: int) -> tuple[int, int]:
     """Write the hits from `start` on, nearest first. Returns their number, and their largest record."""
-    state = best.state
-    if state.position != NOWHERE:
-        record = tree.records[at(state.position)]
-        distances[at(start)] = distance_of(state.cutoff.bound, unit)
-        found[at(start)] = record
-        return 1, int(record)
-    if _leaders_are_plainly_right(state) or _settle(best, tree.records):
-        k = state.cutoff.k
-        return k, write_leaders(state.leaders, tree.records, k, unit, distances, found, start)
-    return write_pool(best.pool, unit, distances, found, start)
+    pool = best.pools.states[at(member)]
+    if best.form == Form.SINGLE and pool.count:
+        distances[at(start)] = distance_of(pool.last_measure, unit)
+        found[at(start)] = pool.last_record
+        return 1, pool.last_record
+    if best.form == Form.LEADERS:
+        largest = _write_leaders(best, member, unit, distances, found, start)
+        if largest >= 0:
+            return pool.k, largest
+    return write_pool(best.pools, member, unit, distances, found, start)
 
 
 @inline
-def _takes_untested(state: Struct) -> bool:
-    return state.taken < (UNTESTED_BLOCKS_WITH_LONG_KEYS if state.leaders.use_long_keys else UNTESTED_BLOCKS)
+def _offer_to_single(pool: Struct, tree: Tree, block: int, measures: Lanes, lanes: int) -> None:
+    measures = choose(lanes, measures, np.inf)
+    smallest = least(measures)
+    record = signed(least(records_in(tree, block, equal(measures, smallest))))
+    wins = precedes(smallest, record, pool.last_measure, pool.last_record)
+    note_last(pool, min(smallest, pool.last_measure), either(wins, record, pool.last_record))
+    pool.count = 1
 
 
 @inline
-def _uses_ladder(best: Best) -> bool:
-    """Not for a later page, as the ladder would count the points of the earlier ones."""
-    return best.state.cutoff.k <= LADDER_K and not is_paging(best.pool)
+def _offer_to_leaders(best: Best, member: int, measures: Lanes, records: Lanes, lanes: int) -> bool:
+    """Returns whether sixteen candidates wait. With many rungs a merge costs more than packing does."""
+    pools, pool = best.pools, best.pools.states[at(member)]
+    if pool.count + 2 * BLOCK > best.tag_mask:
+        _make_room(best, member)
+    if pool.k < PACKED_FROM:
+        store(pools.measures, member * pools.room + pool.count, choose(lanes, measures, np.inf))
+        store(pools.records, member * pools.room + pool.count, records)
+        pool.count += BLOCK
+    else:
+        add_lanes(pools, member, measures, records, lanes)
+    return pool.count >= pool.keyed + BLOCK
 
 
 @inline
-def _offer_to_single(state: Struct, records: Array, block: int, measures: Lanes, usable: int) -> None:
-    """The bound is the best point's measure. Only a tie, which is rare, takes a branch or reads a record."""
-    if usable != ALL_LANES:
-        measures = choose(usable, measures, np.inf)
-    smallest, bound, holder = least(measures), state.cutoff.bound, state.position
-    lanes, first = equal(measures, smallest), block * BLOCK
-    improves = smallest < bound
-    position = either(improves, first + lowest_bit(lanes), holder)
-
-    several_lanes = lanes & (lanes - 1) != 0
-    if (smallest == bound) | (improves & several_lanes):
-        tied_records = load_some(records, first, lanes, splat(np.uint32(NO_RECORD), BLOCK))
-        lowest = least(tied_records)
-        wins = improves | (holder == NOWHERE) | (lowest < records[at(max(holder, 0))])
-        position = either(wins, first + lowest_bit(equal(tied_records, lowest) & lanes), holder)
-    state.position = position
-    tighten(state.cutoff, smallest)
-
-
-@inline
-def _offer_to_leaders(best: Best, records: Array, block: int, measures: Lanes, usable: int) -> None:
-    leaders, cutoff = best.state.leaders, best.state.cutoff
-    if leaders.logged == LOG_BLOCKS:
-        _move_log_to_pool(best, records)
-        cut_back_if_full(best.pool)
-    enter_block(leaders, records, block, measures, usable)
-    tighten(cutoff, largest_measure(leader_key(leaders, cutoff.k - 1)))
-
-
-@inline
-def _offer_to_pool(best: Best, records: Array, block: int, measures: Lanes, usable: int) -> None:
-    cutoff = best.state.cutoff
-    within = usable & at_most(measures, cutoff.bound)
-    if within:
-        if _uses_ladder(best):
-            tighten(cutoff, climb_ladder(best.state.ladder, cutoff.k, measures, within))
-        add_block(best.pool, records, block, measures, within)
-        cut_back_if_full(best.pool)
-
-
-@inline
-def _move_log_to_pool(best: Best, records: Array) -> None:
-    """From here on the leaders' keys still give the bound, but their tags lead nowhere: the pool has the answer."""
+def _catch_up(best: Best, member: int) -> None:
+    """Show the leaders all candidates, and fill the last sixteen up with inf."""
     out_of_line()
-    leaders = best.state.leaders
-    for entry in range(leaders.logged):
-        block, usable = leaders.log_blocks[at(entry)], leaders.log_masks[at(entry)]
-        add_block(best.pool, records, block, logged_measures(leaders, entry), usable)
-    leaders.logged = 0
+    pools, pool = best.pools, best.pools.states[at(member)]
+    store(pools.measures, member * pools.room + pool.count, splat(np.inf, BLOCK))
+    while pool.keyed < pool.count:
+        best.digest(1 << member)
+    pool.count = pool.keyed
 
 
 @inline
-def _leaders_are_complete(state: Struct) -> bool:
-    """Whether the log still has every block taken, and there are k leaders, the last of them within the bound."""
-    if state.leaders.logged == 0 or state.leaders.logged != state.taken:
-        return False
-    last_key = leader_key(state.leaders, state.cutoff.k - 1)
-    return last_key < NO_KEY and measure_of(state.leaders, last_key) <= state.cutoff.bound
-
-
-@inline
-def _leaders_are_plainly_right(state: Struct) -> bool:
-    """The usual end of a query, which needs no look at the low bits of any measure."""
-    if not _leaders_are_complete(state):
-        return False
-    state.leaders.collided = keys_collide(state.leaders, state.cutoff.k)
-    return not state.leaders.collided
-
-
-@inline
-def _settle(best: Best, records: Array) -> bool:
-    """Find the exact best so far. Returns True if the leaders hold them, and False if the pool does, sorted."""
+def _make_room(best: Best, member: int) -> None:
+    """A cut moves the candidates, so their keys need new tags."""
     out_of_line()
-    state, leaders, cutoff = best.state, best.state.leaders, best.state.cutoff
-    if state.settled_at == state.taken:
-        return True
-    if _leaders_are_complete(state) and order_ties(leaders, records, cutoff.k):
-        last_key = leader_key(leaders, cutoff.k - 1)
-        if measure_of(leaders, last_key) <= cutoff.bound:  # long keys may have put another point last
-            note_last(cutoff, measure_of(leaders, last_key), records[at(position_of(leaders, last_key))])
-            state.settled_at = state.taken
-            return True
-    _move_log_to_pool(best, records)
-    sort_pool(best.pool)
-    return False
+    pool = best.pools.states[at(member)]
+    cut_back(best.pools, member)
+    reset_leaders(pool.leaders, pool.k)
+    pool.keyed = 0
+    _catch_up(best, member)
+
+
+@inline
+def _write_leaders(best: Best, member: int, unit: Unit, distances: Floats, found: Ints, start: int) -> int:
+    """Returns the largest record, or -1 if the keys do not prove that these are the k best, in order."""
+    pools, pool = best.pools, best.pools.states[at(member)]
+    if pool.keyed < pool.count:
+        _catch_up(best, member)
+    leaders, k, tag_mask = pool.leaders, pool.k, best.tag_mask
+    if leader(leaders, k - 1) | tag_mask >= leader(leaders, k):  # the next may be better, or there are fewer than k
+        return -1
+    largest, last_measure = 0, -1.0
+    for place in range(k):
+        held = at(member * pools.room + (leader(leaders, place) & tag_mask))
+        measure, record = pools.measures[held], pools.records[held]
+        if measure <= last_measure:
+            return -1
+        distances[at(start + place)] = distance_of(measure, unit)
+        found[at(start + place)] = record
+        largest, last_measure = max(largest, record), measure
+    return largest

@@ -2,6 +2,7 @@
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.kernels.jit import at, kernel, signed
+from kdstore.kernels.order import QUERY_BITS, QUERY_MASK
 from kdstore.kernels.vector import prefetch
 
 PREFETCHED_RECORDS = 32
@@ -36,11 +37,8 @@ def records_to_rows(source_rows: Ints, missing: int, found: Ints, start: int, st
 
 
 @kernel
-def write_pairs(records: Array, counts: Ints, others: Ints, pairs: Ints) -> None:
-    """Pair each record with so many of the others in turn, the lower of the two first."""
-    done = 0
-    for number in range(len(counts)):
-        own = signed(records[at(number)])
-        for pair in range(done, done + counts[at(number)]):
-            pairs[at(pair), 0], pairs[at(pair), 1] = min(own, others[at(pair)]), max(own, others[at(pair)])
-        done += counts[at(number)]
+def write_pairs(records: Array, hits: Ints, pairs: Ints) -> None:
+    """From hits whose queries are positions to pairs of records, the lower of the two first."""
+    for number in range(len(hits)):
+        own, other = signed(records[at(hits[at(number)] >> QUERY_BITS & QUERY_MASK)]), hits[at(number)] & QUERY_MASK
+        pairs[at(number), 0], pairs[at(number), 1] = min(own, other), max(own, other)

@@ -31,6 +31,18 @@ def shuffle(builder: Any, first: Any, second: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(picks)), picks))
 
 
+def masked_first(context: Any, builder: Any, words: Any, mask: Any, lanes: int) -> Any:
+    """Eight words that hold so many lanes, with the masked lanes in front. On x86 it is a lookup and one shuffle."""
+    orders = (sorted(range(8), key=lambda word: ~each >> word * lanes // 8 & 1) for each in range(2**lanes))
+    table = context.insert_const_bytes(builder.module, b"".join(map(bytes, orders)), f"orders_of_{lanes}")
+    rows = builder.bitcast(table, ir.VectorType(ir.IntType(8), 8).as_pointer())
+    order, moved = builder.zext(builder.load(builder.gep(rows, [mask]), align=1), words.type), words
+    for place in map(I32, range(8)):
+        word = builder.extract_element(words, builder.extract_element(order, place))
+        moved = builder.insert_element(moved, word, place)
+    return moved
+
+
 def spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     if isinstance(kind, Vector):
         return value

@@ -5,13 +5,13 @@ Boxes take the same steps as points and rounding is monotone, so their bounds ho
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kdstore.base.arrays import Floats
 from kdstore.base.shape import BLOCK, FAN
-from kdstore.kernels.jit import at, inline, out_of_line, with_methods
+from kdstore.kernels.jit import at, inline, out_of_line, signed, with_methods
 from kdstore.kernels.tree import Tree
 from kdstore.kernels.vector import Lanes, at_most, choose, greater, lesser, load, lowest_bit, splat, widen
 
@@ -29,6 +29,48 @@ def block_values(tree: Tree, block: int, axis: int) -> Lanes:
     return widen(load(tree.points, (block * tree.dimensions + axis) * BLOCK, BLOCK))
 
 
+def _summed_squares(gaps: Any) -> Any:
+    """Over the axes, in order. The first three are spelled out, as a loop would cost as much as they do."""
+
+    @inline
+    def summed(tree: Tree, query: Floats, number: int) -> Lanes:
+        total = _squared(gaps(tree, query, number, signed(0)))
+        if tree.dimensions > 1:
+            total = total + _squared(gaps(tree, query, number, signed(1)))
+        if tree.dimensions > 2:
+            total = total + _squared(gaps(tree, query, number, signed(2)))
+        for axis in range(3, tree.dimensions):
+            total = total + _squared(gaps(tree, query, number, axis))
+        return total
+
+    return summed
+
+
+@inline
+def _squared(gaps: Lanes) -> Lanes:
+    return gaps * gaps
+
+
+@inline
+def _point_gaps(tree: Tree, query: Floats, block: int, axis: int) -> Lanes:
+    return block_values(tree, block, axis) - query[at(axis)]
+
+
+@inline
+def _nearest_gaps(tree: Tree, query: Floats, index: int, axis: int) -> Lanes:
+    low, high = box_sides(tree, index, axis)
+    return greater(low, lesser(high, query[at(axis)])) - query[at(axis)]
+
+
+@inline
+def _farthest_gaps(tree: Tree, query: Floats, index: int, axis: int) -> Lanes:
+    low, high = box_sides(tree, index, axis)
+    return greater(high - query[at(axis)], query[at(axis)] - low)
+
+
+_to_points, _to_boxes, _across_boxes = map(_summed_squares, (_point_gaps, _nearest_gaps, _farthest_gaps))
+
+
 @with_methods
 class Euclidean(NamedTuple):
     """The common case, with nothing in its loops that it does not need."""
@@ -37,29 +79,15 @@ class Euclidean(NamedTuple):
 
     def to_points(self, tree: Tree, query: Floats, block: int, bound: float) -> Lanes:
         """Each point's measure; for one beyond `bound`, any value beyond it."""
-        total = splat(0.0, BLOCK)
-        for axis in range(tree.dimensions):
-            gap = block_values(tree, block, axis) - query[at(axis)]
-            total = total + gap * gap
-        return total
+        return _to_points(tree, query, block)
 
     def to_boxes(self, tree: Tree, query: Floats, index: int) -> Lanes:
         """No point in each child's box measures less."""
-        total = splat(0.0, FAN)
-        for axis in range(tree.dimensions):
-            low, high = box_sides(tree, index, axis)
-            gap = greater(low, lesser(high, query[at(axis)])) - query[at(axis)]
-            total = total + gap * gap
-        return total
+        return _to_boxes(tree, query, index)
 
     def across_boxes(self, tree: Tree, query: Floats, index: int) -> Lanes:
         """No point in each child's box measures more."""
-        total = splat(0.0, FAN)
-        for axis in range(tree.dimensions):
-            low, high = box_sides(tree, index, axis)
-            gap = greater(high - query[at(axis)], query[at(axis)] - low)
-            total = total + gap * gap
-        return total
+        return _across_boxes(tree, query, index)
 
 
 @with_methods

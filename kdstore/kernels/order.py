@@ -4,6 +4,7 @@ from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.kernels.jit import at, inline, kernel, signed
 
 TOGETHER = 8  # queries that descend side by side, hiding each other's latency
+SAMPLE, NEAR_LEAVES = 1024, 64
 # A visit packs a query's home leaf and its number into one integer, each in this many bits.
 QUERY_BITS = 32
 QUERY_MASK = 2**QUERY_BITS - 1
@@ -32,7 +33,7 @@ def step(split_dims: Array, split_values: Array, queries: Floats, query: int, no
 
 @kernel
 def find_homes(
-    split_dims: Array, split_values: Array, leaves: int, queries: Floats, homes: Array, start: int, stop: int
+    split_dims: Array, split_values: Array, leaves: int, queries: Floats, visits: Ints, start: int, stop: int
 ) -> None:
     """The leaf whose cell holds each of the (m, dimensions) queries, of which there are at least TOGETHER."""
     for first in range(start, stop, TOGETHER):
@@ -53,26 +54,26 @@ def find_homes(
                 step(*tree, first + 7, h),
             )
         for offset, node in enumerate((a, b, c, d, e, f, g, h)):
-            homes[at(first + offset)] = min(signed(node) - len(split_dims), leaves - 1)
+            visits[at(first + offset)] = new_visit(min(signed(node) - len(split_dims), leaves - 1), first + offset)
 
 
 @kernel
-def sort_by_home(homes: Array, shift: int, starts: Array, visits: Ints) -> None:
-    """A counting sort on the homes' high bits. Afterwards `homes` holds each query's turn."""
-    for query in range(len(homes)):
-        starts[at((homes[at(query)] >> shift) + 1)] += 1
+def are_in_order(visits: Ints) -> bool:
+    """Whether most queries lie near the one before, as those of a scan or a grid do. It looks at a sample."""
+    sample, jumps = range(1, len(visits), len(visits) // SAMPLE | 1), 0
+    for turn in sample:
+        jumps += visit_home(visits[at(turn)] ^ visits[at(turn - 1)]) >= NEAR_LEAVES
+    return 4 * jumps < len(sample)
+
+
+@kernel
+def sort_by_home(visits: Ints, shift: int, starts: Array, ordered: Ints) -> None:
+    """A counting sort on the homes' high bits."""
+    for visit in visits:
+        starts[at((visit_home(visit) >> shift) + 1)] += 1
     for cell in range(1, len(starts)):
         starts[at(cell)] += starts[at(cell - 1)]
-    for query in range(len(homes)):
-        home = signed(homes[at(query)])
-        place = starts[at(home >> shift)]
-        starts[at(home >> shift)] = place + 1
-        visits[at(place)], homes[at(query)] = new_visit(home, query), place
-
-
-@kernel
-def restore_order(by_turn: Ints, turns: Array, by_query: Ints, start: int, stop: int) -> None:
-    """Both are (m, width), of any 64-bit values."""
-    for query in range(start, stop):
-        for column in range(by_query.shape[1]):
-            by_query[at(query), at(column)] = by_turn[turns[at(query)], at(column)]
+    for visit in visits:
+        cell = at(visit_home(visit) >> shift)
+        ordered[at(starts[cell])] = visit
+        starts[cell] += 1

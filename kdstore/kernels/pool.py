@@ -12,151 +12,153 @@ from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.shape import BLOCK
 from kdstore.base.units import Unit
 from kdstore.kernels.jit import Struct, at, inline, out_of_line, structure
-from kdstore.kernels.keys import WIDTH
-from kdstore.kernels.ladder import LADDER_K
-from kdstore.kernels.leaders import LOG_BLOCKS
-from kdstore.kernels.ranking import Candidates, precedes, rank
+from kdstore.kernels.leaders import LEADERS, LEADERS_K
+from kdstore.kernels.memory import viewed_as
+from kdstore.kernels.ranking import BUCKET_SIZE, FEW, Candidates, Workspace, lanes_before, rank
+from kdstore.kernels.tree import NO_RECORD
 from kdstore.kernels.units import write_distances
-from kdstore.kernels.vector import Lanes, at_most, first_lanes, load, lowest_bit, store
+from kdstore.kernels.vector import Lanes, at_most, count_bits, first_lanes, highest_bit, load, store_packed
 
-# What a candidate has to beat. Every form of the heap keeps it up to date.
-CUTOFF = structure(
+POOL = structure(
     k=np.int64,
     bound=np.float64,  # no point that measures more is among the best k
+    ties_from=np.float64,  # the k-th best measures at least this
     # The k-th best when it was last known exactly. It decides ties, which the bound alone cannot.
     last_measure=np.float64,
-    last_record=np.float64,
-)
-POOL = structure(
+    last_record=np.int64,
     count=np.int64,
     sorted_count=np.int64,  # how many candidates the last cut left
-    full_at=np.int64,  # the count that calls for a cut
-    lanes=(np.float64, BLOCK),  # a block's measures, to be read one at a time
+    keyed=np.int64,  # how many the leaders have seen
+    coming=(np.uint32, BLOCK),  # the keys that the leaders are about to see
+    leaders=LEADERS,
 )
-# The rows of Pool.lists. A cut sorts from the spare rows into the first two, and counts in the last.
-MEASURES, RECORDS, SPARE_MEASURES, SPARE_RECORDS, BUCKETS = range(5)
-LISTS = 5
-
-NO_PAGE = (-1.0, -1.0)  # as `after`: every candidate counts
+POOL_WORDS = POOL.itemsize // 8
 
 
-class Pool(NamedTuple):
-    cutoff: Struct
-    state: Struct
-    lists: Floats  # (LISTS, room)
-    after: tuple[float, float]  # for the next page of a long result: only candidates behind this (measure, record)
+class Pools(NamedTuple):
+    """One pool for each of several queries."""
 
-
-@inline
-def _first_cut_at(k: int) -> int:
-    """A small k has the leaders or the ladder to keep its bound tight, so its cuts can be rare."""
-    return 4 * max(k, WIDTH) if k <= LADDER_K else k
-
-
-def pool_room(k: int) -> int:
-    """The length of the lists for any k up to this one: a full pool, a whole log on top, and a vector's overhang."""
-    return max(2 * k, _first_cut_at(min(k, LADDER_K))) + (LOG_BLOCKS + 1) * BLOCK
+    states: Array  # of POOL
+    measures: Floats  # flat, with `room` for each pool
+    records: Array
+    room: int
+    work: Workspace
 
 
 @inline
-def reset_pool(pool: Pool, k: int, bound: float) -> None:
-    pool.cutoff.k = k
-    pool.cutoff.bound = bound
-    note_last(pool.cutoff, bound, np.inf)
-    pool.state.count = 0
-    pool.state.sorted_count = 0
-    pool.state.full_at = _first_cut_at(k)
+def capacity_for(k: int) -> int:
+    """The count at which a pool is full. Beside leaders, each place is a tag."""
+    if k > LEADERS_K:
+        return (k // BLOCK + 1) * 2 * BLOCK
+    return 256 if k < BLOCK else 512
 
 
 @inline
-def is_paging(pool: Pool) -> bool:
-    return pool.after[0] >= 0
+def _room_for(k: int) -> int:
+    """With a block that overfills the pool, and a vector's overhang."""
+    return capacity_for(k) + 3 * BLOCK
 
 
 @inline
-def tighten(cutoff: Struct, bound: float) -> None:
-    """Lower the bound. NaN, which stands for "not yet k candidates", leaves it as it is."""
-    cutoff.bound = bound if bound < cutoff.bound else cutoff.bound
+def pool_words(k: int, count: int) -> int:
+    """The memory that so many pools need, in units of 8 bytes."""
+    room = _room_for(k)
+    return count * POOL_WORDS + (count + 1) * (room + room // 2) + min(room, FEW) + room // BUCKET_SIZE
 
 
 @inline
-def note_last(cutoff: Struct, measure: float, record: float) -> None:
-    cutoff.bound = measure
-    cutoff.last_measure = measure
-    cutoff.last_record = record
+def pools_in(memory: Floats, k: int, count: int, points: int) -> Pools:
+    """Lay out pools for any k up to this one. The workspace has the place of one more."""
+    room = _room_for(k)
+    held, measures = count * room, memory[count * POOL_WORDS :]
+    records = viewed_as(measures[held + room :], np.uint32, held + room)
+    keys = measures[(held + room) * 3 // 2 :]
+    work = Workspace(Candidates(measures[held:], records[held:]), keys, keys[min(room, FEW) :], highest_bit(points) + 1)
+    return Pools(viewed_as(memory, POOL, count), measures, records, room, work)
 
 
 @inline
-def add_candidate(pool: Pool, measure: float, record: int) -> None:
-    pool.lists[MEASURES, at(pool.state.count)] = measure
-    pool.lists[RECORDS, at(pool.state.count)] = record
-    pool.state.count += 1
+def candidates_of(pools: Pools, member: int) -> Candidates:
+    return Candidates(pools.measures[member * pools.room :], pools.records[member * pools.room :])
 
 
 @inline
-def add_block(pool: Pool, records: Array, block: int, measures: Lanes, mask: int) -> None:
-    """Append those of a block's masked points that can still be among the best."""
-    store(pool.state.lanes, 0, measures)
-    mask &= at_most(measures, pool.cutoff.bound)
-    count = pool.state.count  # in a register for the loop, which `add_candidate` would not allow
-    while mask:
-        lane = lowest_bit(mask)
-        mask &= mask - 1
-        measure, record = pool.state.lanes[at(lane)], records[at(block * BLOCK + lane)]
-        if measure == pool.cutoff.last_measure and record > pool.cutoff.last_record:
-            continue
-        if not is_paging(pool) or precedes(pool.after[0], pool.after[1], measure, record):
-            pool.lists[MEASURES, at(count)] = measure
-            pool.lists[RECORDS, at(count)] = record
-            count += 1
-    pool.state.count = count
+def reset_pool(pool: Struct, k: int, bound: float) -> None:
+    """Make ready for a query that wants the k best of the points that measure at most `bound`."""
+    pool.k = k
+    note_last(pool, bound, NO_RECORD)
+    pool.count = 0
+    pool.sorted_count = 0
+    pool.keyed = 0
 
 
 @inline
-def cut_back(pool: Pool) -> None:
-    """Sort the candidates that are within the bound, keep the best k, and renew the cutoff."""
+def note_last(pool: Struct, measure: float, record: int) -> None:
+    pool.bound = measure
+    pool.ties_from = measure
+    pool.last_measure = measure
+    pool.last_record = record
+
+
+@inline
+def add_lanes(pools: Pools, member: int, measures: Lanes, records: Lanes, lanes: int) -> None:
+    """Append the masked points."""
+    pool = pools.states[at(member)]
+    store_packed(pools.measures, member * pools.room + pool.count, measures, lanes)
+    store_packed(pools.records, member * pools.room + pool.count, records, lanes)
+    pool.count += count_bits(lanes)
+
+
+@inline
+def offer_to_pool(pools: Pools, member: int, measures: Lanes, records: Lanes, lanes: int) -> None:
+    """Add those of the masked points that can still be among the best, and cut the pool back once k more have come."""
+    pool = pools.states[at(member)]
+    lanes &= lanes_before(measures, records, pool.last_measure, pool.last_record)
+    add_lanes(pools, member, measures, records, lanes)
+    if pool.count >= pool.sorted_count + pool.k:
+        cut_back(pools, member)
+
+
+@inline
+def cut_back(pools: Pools, member: int) -> None:
+    """Sort the candidates that are within the bound, keep the best k, and note the last of them."""
     out_of_line()
-    held = Candidates(pool.lists[MEASURES], pool.lists[RECORDS])
-    spare = Candidates(pool.lists[SPARE_MEASURES], pool.lists[SPARE_RECORDS])
-    k, bound, total = pool.cutoff.k, pool.cutoff.bound, pool.state.count
-    within = 0
+    pool, held, spare = pools.states[at(member)], candidates_of(pools, member), pools.work.spare
+    k, bound, total, within = pool.k, pool.bound, pool.count, 0
     for start in range(0, total, BLOCK):
-        mask = at_most(load(held.measures, start, BLOCK), bound) & first_lanes(min(total - start, BLOCK))
-        while mask:
-            place = at(start + lowest_bit(mask))
-            mask &= mask - 1
-            spare.measures[at(within)] = held.measures[place]
-            spare.records[at(within)] = held.records[place]
-            within += 1
+        measures = load(held.measures, start, BLOCK)
+        lanes = at_most(measures, bound) & first_lanes(min(total - start, BLOCK))
+        store_packed(spare.measures, within, measures, lanes)
+        store_packed(spare.records, within, load(held.records, start, BLOCK), lanes)
+        within += count_bits(lanes)
     kept = min(within, k)
     if kept:
-        rank(spare, within, held, kept, pool.lists[BUCKETS].view(np.int64))
-    pool.state.count = kept
-    pool.state.sorted_count = kept
+        rank(pools.work, within, held, kept)
+    pool.count = kept
+    pool.sorted_count = kept
     if kept == k:
-        note_last(pool.cutoff, held.measures[at(k - 1)], held.records[at(k - 1)])
-        pool.state.full_at = max(pool.state.full_at, 2 * k)
+        note_last(pool, held.measures[at(k - 1)], held.records[at(k - 1)])
 
 
 @inline
-def cut_back_if_full(pool: Pool) -> None:
-    if pool.state.count >= pool.state.full_at:
-        cut_back(pool)
+def count_before(pools: Pools, member: int, measure: float, record: int) -> int:
+    """How many of a pool's candidates precede (measure, record)."""
+    first, total, count = member * pools.room, pools.states[at(member)].count, 0
+    for start in range(0, total, BLOCK):
+        measures, records = load(pools.measures, first + start, BLOCK), load(pools.records, first + start, BLOCK)
+        count += count_bits(lanes_before(measures, records, measure, record) & first_lanes(min(total - start, BLOCK)))
+    return count
 
 
 @inline
-def sort_pool(pool: Pool) -> None:
-    if pool.state.sorted_count != pool.state.count:
-        cut_back(pool)
-
-
-@inline
-def write_pool(pool: Pool, unit: Unit, distances: Floats, found: Ints, start: int) -> tuple[int, int]:
-    """Write a sorted pool from `start` on. Returns the number of hits, and their largest record."""
-    count, largest = pool.state.count, 0
-    write_distances(pool.lists[MEASURES], count, unit, distances[start:])
-    for place in range(count):
-        record = int(pool.lists[RECORDS, at(place)])
-        found[at(start + place)] = record
-        largest = max(largest, record)
-    return count, largest
+def write_pool(pools: Pools, member: int, unit: Unit, distances: Floats, found: Ints, start: int) -> tuple[int, int]:
+    """Write the best from `start` on, nearest first. Returns their number, and their largest record."""
+    out_of_line()
+    pool, held, largest = pools.states[at(member)], candidates_of(pools, member), 0
+    if pool.sorted_count != pool.count:
+        cut_back(pools, member)
+    write_distances(held.measures, pool.count, unit, distances[start:])
+    for place in range(pool.count):
+        found[at(start + place)] = held.records[at(place)]
+        largest = max(largest, held.records[at(place)])
+    return pool.count, largest

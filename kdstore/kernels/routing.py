@@ -6,10 +6,12 @@ import numpy as np
 
 from kdstore.base.arrays import Array, Floats, Ints
 from kdstore.base.shape import FAN
-from kdstore.kernels.batch import AHEAD, answer_span
+from kdstore.kernels.batch import answer_span
 from kdstore.kernels.jit import at, inline, kernel
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.vector import at_most, below, choose, equal, least, lowest_bit, prefetch
+
+AHEAD = 6  # queries between a prefetch and its use
 
 
 class Extents(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from kdstore.base.arrays import Floats
+from kdstore.base.arrays import Floats, Ints
 from kdstore.base.shape import BLOCK, FAN
 from kdstore.kernels.jit import at, inline, with_methods
 from kdstore.kernels.tree import Tree, node_index, node_positions
@@ -13,21 +13,29 @@ from kdstore.kernels.vector import Lanes, at_most, count_bits, lowest_bit
 class Shells(NamedTuple):
     bounds: Floats  # ascending
     totals: Floats  # for each bound, of the points within it and beyond the one before
-    factor: float  # the query's weight
+    queries: Ints  # by member
+    query_weights: Floats  # by query; empty if each is 1
     weights: Floats  # by record; empty if each is 1
 
-    def bound(self) -> float:
+    def bound(self, member: int) -> float:
         return self.bounds[at(len(self.bounds) - 1)]
 
-    def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
-        shell = len(self.bounds) - 1
-        within = usable & at_most(measures, self.bounds[at(shell)])
+    def offer(self, tree: Tree, member: int, block: int, measures: Lanes, lanes: int) -> bool:
+        shell, within = len(self.bounds) - 1, lanes
         while within:
             inner = within & at_most(measures, self.bounds[at(shell - 1)]) if shell else 0
-            self.totals[at(shell)] += self.factor * _weight_of(self.weights, tree, block, within & ~inner)
+            self.totals[at(shell)] += _query_weight(self, member) * _weight_of(
+                self.weights, tree, block, within & ~inner
+            )
             within, shell = inner, shell - 1
+        return False
 
-    def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
+    def digest(self, members: int) -> None:
+        pass
+
+    def children_to_visit(
+        self, tree: Tree, norm: Any, member: int, query: Floats, height: int, node: int, children: int
+    ) -> int:
         """A child that lies wholly in one shell counts by its size."""
         index, shell = node_index(tree, height, node), len(self.bounds) - 1
         farthest = norm.across_boxes(tree, query, index)
@@ -38,14 +46,22 @@ class Shells(NamedTuple):
             children &= ~whole
             while whole:
                 start, stop = node_positions(tree, height - 1, node * FAN + lowest_bit(whole))
-                self.totals[at(shell)] += self.factor * max(stop - start, 0)
+                self.totals[at(shell)] += _query_weight(self, member) * max(stop - start, 0)
                 whole &= whole - 1
             shell -= 1
             inside = inside & reaching_in & at_most(farthest, self.bounds[at(shell)]) if shell >= 0 else 0
         return children
 
-    def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
-        return measure <= self.bounds[at(len(self.bounds) - 1)]
+    def may_tie(self, member: int, measure: float) -> bool:
+        return False
+
+    def wins_tie(self, member: int, measure: float, record: int) -> bool:
+        return True
+
+
+@inline
+def _query_weight(shells: Shells, member: int) -> float:
+    return shells.query_weights[at(shells.queries[at(member)])] if len(shells.query_weights) else 1.0
 
 
 @inline

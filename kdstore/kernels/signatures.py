@@ -14,6 +14,7 @@ from kdstore.kernels import audit, batch, cells, columns, mapping, moments, orde
 from kdstore.kernels.lookup import KEY_TABLE, fill_entries, find_rows
 from kdstore.kernels.norms import Euclidean, Minkowski
 from kdstore.kernels.records import write_records
+from kdstore.kernels.sketch import Sketch, sketch_blocks
 from kdstore.kernels.sweep import MEMBER, Sweep, sweep_nearest
 from kdstore.kernels.times import kind_of_times
 from kdstore.kernels.tree import handle_type
@@ -29,6 +30,7 @@ def _array(dtype: Any, dimensions: int = 1) -> Array:
 
 _FLOATS, _FLOAT_TABLE, _INTS, _INT_TABLE = _array("f8"), _array("f8", 2), _array("i8"), _array("i8", 2)
 _FLAGS, _BYTES, _SHORTS, _WORDS, _COLUMNS = map(_array, ("?", "u1", "u2", "u4", columns.COLUMN))
+_SKETCH = Sketch(_FLOATS, _FLOAT_TABLE, _array("u4", 3))
 _NORMS = Euclidean(), Minkowski(1.0, _FLOATS, 0, 1.0)
 
 
@@ -46,20 +48,9 @@ def _searching(handle: Array) -> Iterator[Call]:
     for norm in _NORMS:
         yield batch.find_nearest, (norm, _FLOAT_TABLE, wanted, _FLOAT_TABLE, _INT_TABLE), *stretch
         yield batch.count_within, (norm, _FLOAT_TABLE, wanted, _INTS, _INTS, (0, 0), False), *stretch
-        yield batch.sum_shells, (norm, _FLOAT_TABLE, _FLOATS, _FLOATS, _FLOATS, _FLOATS), *stretch
-    sweep = Sweep(
-        queries=_FLOAT_TABLE,
-        bounds=_FLOATS,
-        centre=_FLOATS,
-        scale=1.0,
-        factors=_array("f4", 3),
-        limits=_array("f4"),
-        panel=_array("f4", 2),
-        members=_array(MEMBER),
-        lists=_array("f8", 3),
-        interrupt=0,
-    )
-    yield sweep_nearest, handle, _INTS, sweep, MEASURE, _FLOAT_TABLE, _INT_TABLE, 0
+        yield batch.sum_shells, (norm, _FLOAT_TABLE, wanted, _FLOATS, _FLOATS, _FLOATS, _FLOATS), *stretch
+    sweep = Sweep(_INTS, _SKETCH, False, 0.0, _array("u4", 2), _array(MEMBER), _FLOATS, 0)
+    yield sweep_nearest, handle, _INTS, _FLOAT_TABLE, wanted, sweep, _FLOAT_TABLE, _INT_TABLE
     yield batch.mark_passing, handle, _INTS, _SHORTS, 0, 0, 0
     yield batch.mark_records, handle, _INTS, _SHORTS, 0, _INTS, _SHORTS, _BYTES
     yield batch.mark_live, handle, _INTS, _BYTES
@@ -79,7 +70,8 @@ def _on_points(real: np.dtype[Any]) -> Iterator[Call]:
     yield pack.pack_leaves, slots, 0, blocks, _WORDS, boxes, first_records, values
     yield pack.enclose_nodes, boxes, first_records, boxes, first_records
     yield pack.gather_points, blocks, _WORDS, _SHORTS, 0, _INTS, _FLOAT_TABLE
-    yield order.find_homes, _SHORTS, values, 0, _FLOAT_TABLE, _WORDS, 0, 0
+    yield order.find_homes, _SHORTS, values, 0, _FLOAT_TABLE, _INTS, 0, 0
+    yield sketch_blocks, blocks, _SKETCH
 
 
 def _on_cells() -> Iterator[Call]:
@@ -100,13 +92,13 @@ def _on_cells() -> Iterator[Call]:
 
 
 def _on_results() -> Iterator[Call]:
-    yield order.sort_by_home, _WORDS, 0, _WORDS, _INTS
-    yield order.restore_order, _INT_TABLE, _WORDS, _INT_TABLE, 0, 0
+    yield order.sort_by_home, _INTS, 0, _WORDS, _INTS
+    yield order.are_in_order, _INTS
     yield batch.to_offsets, _INTS, 0, _INTS
     yield units.to_bounds, _FLOATS, MEASURE, _FLOATS
     yield units.to_distances, _FLOATS, MEASURE
     yield cells.records_to_rows, _INTS, 0, _INTS, 0, 0
-    yield cells.write_pairs, _WORDS, _INTS, _INTS, _INT_TABLE
+    yield cells.write_pairs, _WORDS, _INTS, _INT_TABLE
     yield cells.drop_own, _FLOAT_TABLE, _INT_TABLE, _INTS, _INTS, _FLOAT_TABLE, _INT_TABLE
     yield vote.count_votes, _FLOAT_TABLE, _INTS, False, False, _INTS, _FLOATS, _INTS, _INTS, _FLOATS
     yield vote.average, _FLOAT_TABLE, _FLOATS, _FLAGS, 0.0, _FLOATS

@@ -1,15 +1,17 @@
-"""The one traversal. The norm and the collector are plugged in at compile time."""
+"""The one traversal. The norm and the collector are plugged in at compile time.
 
-from enum import IntEnum
+Each query backtracks through its own nearest boxes, as in the textbook. But a team of queries takes each kind of step
+together, in a loop without an unpredictable branch, so the processor overlaps their work and their waits for memory.
+"""
+
 from typing import Any, Protocol
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats
-from kdstore.base.shape import BLOCK, FAN
+from kdstore.base.arrays import Floats
+from kdstore.base.shape import BLOCK, BLOCK_BITS, FAN, FAN_BITS
 from kdstore.kernels.filters import passing_lanes, start_fetching
-from kdstore.kernels.jit import Struct, at, inline, out_of_line, signed, structure
-from kdstore.kernels.keys import NO_KEY, TAG_MASK, ascending, keys_of, largest_key
+from kdstore.kernels.jit import Struct, at, inline, out_of_line, structure
 from kdstore.kernels.memory import is_set
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.tree import (
@@ -17,172 +19,235 @@ from kdstore.kernels.tree import (
     block_range,
     node_index,
     node_positions,
-    parent_of,
     place_in_parent,
     usable_children,
     usable_lanes,
+    with_usual_shapes,
+    without_leaves,
 )
-from kdstore.kernels.vector import Lanes, at_most, prefetch, store
+from kdstore.kernels.vector import (
+    Lanes,
+    at_most,
+    choose,
+    count_bits,
+    equal,
+    least,
+    load,
+    lowest_bit,
+    prefetch,
+    store,
+    take_lowest,
+)
 
-# A search starts at its query's home leaf, or in one of these two ways.
-FROM_ROOT = -1
-SCAN_ALL = -2  # ignore the tree
+FROM_HOME, FROM_ROOT, SCAN_ALL = range(3)  # how a search starts; the last ignores the tree
 
 ENDLESS = 2**62  # as a patience, and as the number of blocks that an interrupted search has scanned
 
-NO_CHILD = -1
 FETCHED_POINTS, FETCHED_AXES = 32, 4  # of a leaf; the processor holds only so many requests
 HEIGHTS = 12  # 2^32 leaves are 11 wide levels high, and a leaf has height 0
 
-# The children of one node that wait for their turn. A search has at most one such node at each height.
-WAITING = structure(
-    measures=(np.float64, FAN),  # by child: the least that any point in its box can measure
-    keys=(np.uint32, FAN + 1),  # the children, nearest first and tagged with their number; last, NO_KEY
-    turn=np.uint32,  # the place in `keys` of the next to visit
+# A set of members is a mask. Lists of them were slower, as a load waits until each store before it has its address.
+TEAM_SIZE = 64
+
+TEAM = structure(
+    # By height, member and child: the least that any point in the child's box can measure, or inf if it needs no visit.
+    waiting=(np.float64, (HEIGHTS, TEAM_SIZE, FAN)),
+    # By member: the block that it measured last, and the lanes that are within its bound.
+    measures=(np.float64, (TEAM_SIZE, BLOCK)),
+    lanes=(np.int64, TEAM_SIZE),
+    nodes=(np.int64, (HEIGHTS, TEAM_SIZE)),  # by height and member: where it stands
+    members=(np.int64, HEIGHTS),  # by height: those that have work there
+    # By member: the number of its query, its home leaf, its bound at the start, and a count for the collector.
+    queries=(np.int64, TEAM_SIZE),
+    homes=(np.int64, TEAM_SIZE),
+    reaches=(np.float64, TEAM_SIZE),
+    counts=(np.int64, TEAM_SIZE),
+    size=np.int64,
 )
 
 
-class Step(IntEnum):
-    """What the traversal does next at the node where it stands."""
-
-    ENTER = 0  # scan it if it is a leaf, or else put its children in order
-    CHOOSE = 1  # go down to its nearest waiting child that can still matter
-    LEAVE = 2  # go up, as nothing under it can matter any more
-    FINISH = 3
-
-
 class Collector(Protocol):
-    def bound(self) -> float:
+    """It keeps the answers of all members of a team."""
+
+    def bound(self, member: int) -> float:
         """The largest measure that can still matter."""
 
-    def offer(self, tree: Tree, block: int, measures: Lanes, usable: int) -> None:
-        """Take those of a block's usable points that are within the bound."""
+    def offer(self, tree: Tree, member: int, block: int, measures: Lanes, lanes: int) -> bool:
+        """Take the masked points of a block, which are within the bound. Returns whether they need digesting."""
 
-    def children_to_visit(self, tree: Tree, norm: Any, query: Floats, height: int, node: int, children: int) -> int:
+    def digest(self, members: int) -> None:
+        """Finish some members' offers."""
+
+    def children_to_visit(
+        self, tree: Tree, norm: Any, member: int, query: Floats, height: int, node: int, children: int
+    ) -> int:
         """Deal with those of a node's children that need no visit, and return the others. Both are masks."""
 
-    def wins_tie(self, tree: Tree, measure: float, record: int) -> bool:
-        """Whether a point would be taken whose measure is too near the bound for its key to tell."""
+    def may_tie(self, member: int, measure: float) -> bool:
+        """Whether a measure within the bound is so near it that the record may decide."""
+
+    def wins_tie(self, member: int, measure: float, record: int) -> bool:
+        """Whether such a point would be taken."""
 
 
 @inline
 def traverse(
-    tree: Tree, norm: Norm, collector: Collector, query: Floats, home: int, stack: Array, patience: int, interrupt: int
+    tree: Tree,
+    points: Floats,
+    norm: Norm,
+    collector: Collector,
+    team: Struct,
+    start: int,
+    patience: int,
+    interrupt: int,
 ) -> int:
-    """Offer the collector every point within its bound, backtracking through the nearest boxes first.
+    """Offer the collector every point within each member's bound.
 
-    Starting at the query's home leaf and climbing gives a tight bound at once, and lets the processor test
-    all ancestors in parallel. Gives up after `patience` blocks; returns the number of blocks scanned.
+    A member starts at its home leaf, which gives a tight bound at once, and climbs. At each ancestor it searches the
+    other children. Gives up after `patience` blocks; returns the number of blocks scanned.
     """
-    height, node = (tree.height, 0) if home == FROM_ROOT else (0, home)
-    highest = height  # of the nodes entered so far
-    searched = 0  # a mask: the child that the search has climbed out of
-    scanned = 0
-    step = Step.ENTER
-    while step != Step.FINISH:
-        if step == Step.ENTER:
+    if start == SCAN_ALL:
+        tree = without_leaves(tree)
+    scanned, first_top = 0, tree.height if start == FROM_ROOT else 0
+    for top in range(first_top, tree.height + 1):
+        _climb_to(team, top)
+        height = top
+        while True:
             if height == 0:
-                start, stop = (0, tree.size) if home == SCAN_ALL else node_positions(tree, 0, node)
-                scanned += _scan(tree, norm, collector, query, start, stop, interrupt)
-                step = Step.FINISH if home == SCAN_ALL or scanned >= patience else Step.LEAVE
-            elif _line_up_children(tree, norm, collector, query, height, node, searched, stack[at(height)]):
+                scanned += _scan_leaves(tree, points, norm, collector, team, interrupt)
+                if scanned >= patience:
+                    return scanned
+                height = 1
+            else:
+                _line_up_children(tree, points, (norm, collector, height, first_top < height == top), team)
                 if height == 1 and scanned and len(tree.filter.program):
-                    _start_fetching_leaves(tree, node, stack[1], collector.bound())
-                step = Step.CHOOSE
-            else:
-                step = Step.LEAVE
-
-        if step == Step.LEAVE:
-            if height == tree.height:
-                step = Step.FINISH
-            elif height < highest:  # back to a parent whose other children wait
-                height, node = height + 1, parent_of(node)
-                step = Step.CHOOSE
-            else:  # up to an ancestor of the home leaf, for the first time
-                searched = 1 << place_in_parent(node)
-                height, node = height + 1, parent_of(node)
-                highest = height
-                step = Step.ENTER
-
-        if step == Step.CHOOSE:
-            child = _next_child(tree, collector, height, node, stack[at(height)])
-            if child == NO_CHILD:
-                step = Step.LEAVE
-            else:
-                height, node = height - 1, node * FAN + child
-                searched = 0
-                step = Step.ENTER
+                    _start_fetching_leaves(tree, team)
+            while height <= top and not _choose_children(tree, collector, team, height):
+                height += 1
+            if height > top:
+                break
+            height -= 1
     return scanned
 
 
 @inline
-def _scan(tree: Tree, norm: Norm, collector: Collector, query: Floats, start: int, stop: int, interrupt: int) -> int:
-    """Offer the points between two positions. Returns the number of blocks."""
-    first, end = block_range(start, stop)
-    for block in range(first, end):
-        if is_set(interrupt):
-            return ENDLESS
-        measures = norm.to_points(tree, query, block, collector.bound())
-        usable = usable_lanes(tree, block, start, stop)
-        if len(tree.filter.program):  # a test costs more than a measure, so only candidates get one
-            usable &= at_most(measures, collector.bound())
-            if usable:
-                usable = passing_lanes(tree.filter, tree.records, block, usable)
-            if not usable:
-                continue
-        collector.offer(tree, block, measures, usable)
-    return end - first
+def _climb_to(team: Struct, height: int) -> None:
+    """Put every member at its home's ancestor of that height."""
+    for member in range(team.size):
+        team.nodes[at(height), at(member)] = team.homes[at(member)] >> FAN_BITS * height
+    team.members[at(height)] = (2 << team.size - 1) - 1
+
+
+@with_usual_shapes
+@inline
+def _line_up_children(tree: Tree, points: Floats, task: tuple[Norm, Collector, int, bool], team: Struct) -> None:
+    """Measure the children of each member's node. A member stays at this height only if one is within its bound."""
+    norm, collector, height, has_climbed = task
+    members, staying = team.members[at(height)], 0
+    while members:
+        member, members = take_lowest(members)
+        query, node = points[at(team.queries[at(member)])], team.nodes[at(height), at(member)]
+        index = node_index(tree, height, node)
+        children = usable_children(tree, index)
+        if has_climbed:
+            children &= ~(1 << place_in_parent(team.homes[at(member)] >> FAN_BITS * (height - 1)))
+        children = collector.children_to_visit(tree, norm, member, query, height, node, children)
+        measures = norm.to_boxes(tree, query, index)
+        children &= at_most(measures, collector.bound(member))
+        store(team.waiting[at(height), at(member)], 0, choose(children, measures, np.inf))
+        staying |= (children != 0) << member
+    team.members[at(height)] = staying
 
 
 @inline
-def _start_fetching_leaves(tree: Tree, node: int, waiting: Struct, bound: float) -> None:
-    """A filtered search that has come so far visits most leaves within its bound, and would wait for memory at each."""
+def _choose_children(tree: Tree, collector: Collector, team: Struct, height: int) -> bool:
+    """Send each member down to its nearest waiting child that can still matter. Returns False if none has one."""
+    going, last_child = 0, tree.leaves - 1 >> FAN_BITS * (height - 1)
+    while team.members[at(height)] and not going:
+        members, staying = team.members[at(height)], 0
+        while members:
+            member, members = take_lowest(members)
+            node, bound = team.nodes[at(height), at(member)], collector.bound(member)
+            measures = load(team.waiting[at(height), at(member)], 0, FAN)
+            nearest = least(measures)
+            lane = lowest_bit(equal(measures, nearest))
+            others = choose(~(1 << lane), measures, np.inf)
+            store(team.waiting[at(height), at(member)], 0, others)
+            child = node * FAN + lane
+            matters = (nearest <= bound) & (child <= last_child)  # only a damaged box leads past the last
+            if matters & collector.may_tie(member, nearest):
+                # The box lies at the bound, or nearly. It matters only if its lowest record could win the tie.
+                first_record = tree.first_records[at(node_index(tree, height, node) * FAN + lane)]
+                matters = collector.wins_tie(member, nearest, first_record)
+            team.nodes[at(height - 1), at(member)] = child
+            going |= matters << member
+            staying |= (at_most(others, bound) != 0) << member
+        team.members[at(height)] = staying
+    team.members[at(height - 1)] = going
+    return going != 0
+
+
+@inline
+def _scan_leaves(tree: Tree, points: Floats, norm: Norm, collector: Collector, team: Struct, interrupt: int) -> int:
+    """Offer each member the candidates in its leaf, a block at a time. Returns the number of blocks."""
+    latest_start = BLOCK - 1 if tree.leaf_size % BLOCK else 0  # of a leaf, within its first block
+    steps = block_range(0, min(latest_start + tree.leaf_size, tree.size))[1]
+    for step in range(steps):
+        if is_set(interrupt):
+            return ENDLESS
+        members, digesting = _measure_blocks(tree, points, (norm, collector, step), team), 0
+        while members:
+            member, members = take_lowest(members)
+            block, lanes = _block_of(tree, team, member, step), team.lanes[at(member)]
+            if len(tree.filter.program):  # a test costs more than a measure, so only candidates get one
+                lanes = passing_lanes(tree.filter, tree.records, block, lanes)
+                if not lanes:
+                    continue
+            measures = load(team.measures[at(member)], 0, BLOCK)
+            digesting |= collector.offer(tree, member, block, measures, lanes) << member
+        collector.digest(digesting)
+    return steps * count_bits(team.members[0])
+
+
+@inline
+def _block_of(tree: Tree, team: Struct, member: int, step: int) -> int:
+    return (team.nodes[0, at(member)] * tree.leaf_size >> BLOCK_BITS) + step
+
+
+@with_usual_shapes
+@inline
+def _measure_blocks(tree: Tree, points: Floats, task: tuple[Norm, Collector, int], team: Struct) -> int:
+    """Measure one block of each member's leaf. Returns the members that found a candidate."""
+    norm, collector, step = task
+    members, finders = team.members[0], 0
+    while members:
+        member, members = take_lowest(members)
+        start, block = team.nodes[0, at(member)] * tree.leaf_size, _block_of(tree, team, member, step)
+        if block * BLOCK < min(start + tree.leaf_size, tree.size):
+            bound = collector.bound(member)
+            measures = norm.to_points(tree, points[at(team.queries[at(member)])], block, bound)
+            lanes = usable_lanes(tree, block, start, start + tree.leaf_size) & at_most(measures, bound)
+            store(team.measures[at(member)], 0, measures)
+            team.lanes[at(member)] = lanes
+            finders |= (lanes != 0) << member
+    return finders
+
+
+@inline
+def _start_fetching_leaves(tree: Tree, team: Struct) -> None:
+    """A lone filtered search that has come so far visits most waiting leaves, and would wait for memory at each."""
     out_of_line()
+    if count_bits(team.members[1]) != 1:
+        return
+    member = at(lowest_bit(team.members[1]))
     for cells_next in range(2):  # the records say where the cells are
         for child in range(FAN):
-            start, stop = node_positions(tree, 0, node * FAN + child)
+            start, stop = node_positions(tree, 0, team.nodes[1, member] * FAN + child)
             first, end = block_range(start, min(stop, start + FETCHED_POINTS))
-            for block in range(first, end if waiting.measures[at(child)] <= bound else first):
+            for block in range(first, end if team.waiting[1, member, at(child)] < np.inf else first):
                 if cells_next:
                     start_fetching(tree.filter, tree.records, block, usable_lanes(tree, block, start, stop))
                 else:
                     prefetch(tree.records, block * BLOCK)
                     for axis in range(min(tree.dimensions, FETCHED_AXES)):
                         prefetch(tree.points, (block * tree.dimensions + axis) * BLOCK)
-
-
-@inline
-def _line_up_children(
-    tree: Tree, norm: Norm, collector: Collector, query: Floats, height: int, node: int, searched: int, waiting: Struct
-) -> bool:
-    """Put a node's children in `waiting`, nearest first. Returns False instead if none is within the bound."""
-    index = node_index(tree, height, node)
-    children = collector.children_to_visit(tree, norm, query, height, node, usable_children(tree, index) & ~searched)
-    measures = norm.to_boxes(tree, query, index)
-    if not children & at_most(measures, collector.bound()):
-        return False
-    store(waiting.measures, 0, measures)
-    store(waiting.keys, 0, ascending(keys_of(measures, children, 0)))
-    waiting.keys[FAN] = NO_KEY
-    waiting.turn = 0
-    return True
-
-
-@inline
-def _next_child(tree: Tree, collector: Collector, height: int, node: int, waiting: Struct) -> int:
-    """The nearest waiting child that can still hold a candidate, or NO_CHILD."""
-    while True:
-        key, bound_key = signed(waiting.keys[at(waiting.turn)]), largest_key(collector.bound())
-        if key > bound_key:
-            return NO_CHILD
-        waiting.turn += 1
-        child = key & (FAN - 1)
-        start, stop = node_positions(tree, height - 1, node * FAN + child)
-        if start >= stop:  # only a damaged box leads to a child without points
-            continue
-        if key < bound_key - TAG_MASK:
-            return child
-        # The box lies at the bound, or nearly. It matters only if its lowest record could win the tie.
-        first_record = tree.first_records[at(node_index(tree, height, node) * FAN + child)]
-        if collector.wins_tie(tree, waiting.measures[at(child)], first_record):
-            return child

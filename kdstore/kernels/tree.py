@@ -1,17 +1,19 @@
 """The tree as kernels see it. docs/format.md describes the arrays."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Ints
+from kdstore.base.arrays import Array, Floats, Ints
+from kdstore.base.limits import DEFAULT_LEAF_SIZE
 from kdstore.base.shape import BLOCK, BLOCK_BITS, FAN, FAN_BITS
 from kdstore.kernels.columns import COLUMN
 from kdstore.kernels.filters import Filter
-from kdstore.kernels.jit import at, inline, signed, structure
-from kdstore.kernels.memory import SPAN, array_at
-from kdstore.kernels.vector import first_lanes
+from kdstore.kernels.jit import Struct, at, inline, signed, structure
+from kdstore.kernels.memory import SPAN, array_at, viewed_as, with_width
+from kdstore.kernels.vector import Lanes, first_lanes, load_some, splat
+from kdstore.native.marks import Function
 
 NO_PROGRAM = np.empty(0, np.int64)
 NO_RECORD = 2**32 - 1  # above every record
@@ -32,6 +34,7 @@ class Tree(NamedTuple):
     size: int
     dimensions: int
     leaf_size: int
+    leaves: int
     height: int
 
 
@@ -41,7 +44,7 @@ def handle_type(real: np.dtype[Any]) -> np.dtype[Any]:
     spans = dict.fromkeys(
         ("points", "records", "boxes", "first_records", "passing", "live", "level_starts", "columns"), SPAN
     )
-    sizes = dict.fromkeys(("size", "dimensions", "leaf_size", "height"), np.int64)
+    sizes = dict.fromkeys(("size", "dimensions", "leaf_size", "leaves", "height"), np.int64)
     return structure(**spans, **sizes, real=(real, 1))
 
 
@@ -60,8 +63,46 @@ def tree_at(handles: Array, program: Ints) -> Tree:
         handle.size,
         handle.dimensions,
         handle.leaf_size,
+        handle.leaves,
         handle.height,
     )
+
+
+@inline
+def _reshaped(tree: Tree, bitmaps: bool, dimensions: int, leaf_size: int, height: int) -> Tree:
+    passing = viewed_as(tree.passing, np.uint16, len(tree.passing) if bitmaps else 0)
+    live = viewed_as(tree.live, np.uint8, len(tree.live) if bitmaps else 0)
+    arrays = tree.points, tree.records, tree.boxes, tree.first_records, passing, live
+    return Tree(*arrays, tree.filter, tree.level_starts, tree.size, dimensions, leaf_size, tree.leaves, height)
+
+
+@inline
+def without_leaves(tree: Tree) -> Tree:
+    """The same points, as one leaf with no node above it."""
+    return _reshaped(tree, True, tree.dimensions, tree.size, 0)
+
+
+def with_usual_shapes(loop: Function) -> Function:
+    """Have LLVM compile a hot loop twice more, knowing that the tree has 2 or 3 dimensions and the default leaves.
+
+    The loop takes a tree, its queries, a tuple and a structure.
+    """
+
+    @inline
+    def in_its_shape(tree: Tree, points: Floats, task: Any, state: Struct) -> Any:
+        if _is_usual(tree, points, 3):
+            return loop(_reshaped(tree, False, 3, DEFAULT_LEAF_SIZE, tree.height), with_width(points, 3), task, state)
+        if _is_usual(tree, points, 2):
+            return loop(_reshaped(tree, False, 2, DEFAULT_LEAF_SIZE, tree.height), with_width(points, 2), task, state)
+        return loop(tree, points, task, state)
+
+    return cast(Function, in_its_shape)
+
+
+@inline
+def _is_usual(tree: Tree, points: Floats, dimensions: int) -> bool:
+    fits = (tree.dimensions == dimensions) & (points.shape[1] == dimensions)
+    return fits & (tree.leaf_size == DEFAULT_LEAF_SIZE) & (len(tree.passing) + len(tree.live) == 0)
 
 
 @inline
@@ -105,13 +146,21 @@ def block_range(start: int, stop: int) -> tuple[int, int]:
 
 @inline
 def usable_lanes(tree: Tree, block: int, start: int, stop: int) -> int:
-    """The lanes of a block that lie between two positions and pass the filter's bitmap."""
+    """The lanes of a block that hold a point between two positions and pass the filter's bitmap."""
     mask = ALL_LANES
-    if (start | stop) & (BLOCK - 1):  # the leaf starts or stops inside a block
-        mask = first_lanes(min(stop - block * BLOCK, BLOCK)) & ~first_lanes(max(start - block * BLOCK, 0))
+    if (start | stop) & (BLOCK - 1) or stop > tree.size:  # the leaf starts or stops inside a block
+        mask = first_lanes(min(min(stop, tree.size) - block * BLOCK, BLOCK)) & ~first_lanes(
+            max(start - block * BLOCK, 0)
+        )
     return mask & tree.passing[at(block)] if len(tree.passing) else mask
 
 
 @inline
 def usable_children(tree: Tree, index: int) -> int:
     return int(tree.live[at(index)]) if len(tree.live) else first_lanes(FAN)
+
+
+@inline
+def records_in(tree: Tree, block: int, lanes: int) -> Lanes:
+    """NO_RECORD outside the mask, as the last block reaches past the end of the records."""
+    return load_some(tree.records, block * BLOCK, lanes, splat(np.uint32(NO_RECORD), BLOCK))

@@ -112,6 +112,29 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     return (types.none(array, types.int64, lanes), generate) if array.dtype == lanes.dtype else None
 
 
+@intrinsic
+def store_packed(_: Any, array: Any, start: Any, lanes: Any, mask: Any) -> Any:
+    """Store the masked lanes side by side. The rest of a whole vector's room may be overwritten.
+
+    LLVM's own `compress` is slow without AVX-512, and crashes on a vector of two registers.
+    """
+    each = 8 * 32 // lanes.dtype.bitwidth  # lanes to a piece of eight words
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args[0], args[1], lanes)
+        address = builder.bitcast(address, args[2].type.element.as_pointer())
+        words = builder.bitcast(args[2], ir.VectorType(emit.I32, lanes.count // each * 8))
+        for piece in range(lanes.count // each):
+            own = builder.and_(builder.lshr(args[3], emit.I64(piece * each)), emit.I64(2**each - 1))
+            eight = emit.shuffle(builder, words, words, list(range(8 * piece, 8 * piece + 8)))
+            packed = emit.masked_first(context, builder, eight, own, each)
+            builder.store(packed, builder.bitcast(address, packed.type.as_pointer()), align=1)
+            address = builder.gep(address, [builder.ctpop(own)])
+        return context.get_dummy_value()
+
+    return (types.none(array, types.int64, lanes, types.int64), generate) if array.dtype == lanes.dtype else None
+
+
 @intrinsic_of_constants
 def splat(_: Any, value: Any, count: Any) -> Any:
     """A constant count of lanes that all hold `value`."""
@@ -156,16 +179,6 @@ def pairwise_sum(_: Any, lanes: Any) -> Any:
         return builder.extract_element(values, emit.I32(0))
 
     return lanes.dtype(lanes), emit.lanewise(code)
-
-
-@intrinsic
-def multiply_add(_: Any, lanes: Any, factor: Any, total: Any) -> Any:
-    """lanes * factor + total, fused where the processor can: for filters only, as it rounds differently."""
-
-    def code(builder: Any, *vectors: Any) -> Any:
-        return emit.call(builder, f"llvm.fmuladd.v{lanes.count}f{lanes.dtype.bitwidth}", vectors[0].type, vectors)
-
-    return lanes(lanes, factor, total), emit.lanewise(code)
 
 
 @intrinsic
@@ -220,3 +233,9 @@ def highest_bit(_: Any, mask: Any) -> Any:
 def first_lanes(count: int) -> int:
     """The mask of so many lanes."""
     return (1 << count) - 1
+
+
+@inline
+def take_lowest(mask: int) -> tuple[int, int]:
+    """The position of the lowest set bit, and the mask without it."""
+    return lowest_bit(mask), mask & (mask - 1)

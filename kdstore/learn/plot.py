@@ -129,7 +129,7 @@ def _draw_points(canvas: "Axes", index: LocalIndex, view: View, palette: _Palett
 def _draw_splits(canvas: "Axes", index: TreeIndex, view: View, depth: int) -> None:
     from matplotlib.collections import LineCollection
 
-    (low, high), lines, levels = index.tree.extent, [], []
+    (low, high), lines, levels = index.store.extent, [], []
     centre, width = np.array(index.space.centre or 0), np.array(index.space.width or 1)
     for cell in cells(index, depth - 1):
         if cell.axis in view.axes:

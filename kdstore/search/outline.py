@@ -27,7 +27,7 @@ def cells(index: Index, depth: int) -> Iterator[Cell]:
     if not isinstance(index, TreeIndex):
         raise UsageError("only an index file shows its tree; give the file's path, or that of one shard")
     shape, arrays = index.store.header.shape, index.store.arrays
-    waiting = [(1, 0, *index.tree.extent)]
+    waiting = [(1, 0, *index.store.extent)]
     while waiting:
         node, level, low, high = waiting.pop()
         start, middle, stop = shape.positions(node)

@@ -88,8 +88,8 @@ class TreeIndex(LocalIndex):
     def tally(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
         return self.tree.count(points, search, wanted)
 
-    def records_within(self, queries: Floats, radii: Radii, search: Search) -> tuple[Ints, Ints]:
-        """The query and the record of each hit, in no order."""
+    def records_within(self, queries: Floats, radii: Radii, search: Search) -> Ints:
+        """For each hit, in no order, its query in the high half of an integer and its record in the low half."""
         points, wanted = self._balls_in_tree(queries, radii, search)
         return self.tree.within(points, search, wanted)
 

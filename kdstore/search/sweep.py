@@ -1,73 +1,90 @@
-"""Driving the sweep kernel: cutting a batch into spans, each with its own centre and scale."""
+"""Driving the sweep kernel: cutting a batch into spans, and giving each a sketch of the points."""
 
-import math
+from functools import cached_property
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints, aligned, spans
+from kdstore.base.arrays import Array, Floats, Ints, spans
 from kdstore.base.interrupts import current_interrupt
 from kdstore.base.machine import usable_cores
-from kdstore.base.shape import BLOCK, ceil_div
+from kdstore.base.shape import ceil_div
 from kdstore.base.threads import for_each
-from kdstore.kernels.batch import OUT_OF_RANGE, Order, Wanted, all_in_range
+from kdstore.kernels.batch import Order, Wanted
+from kdstore.kernels.jit import entry_for
 from kdstore.kernels.order import QUERY_MASK
-from kdstore.kernels.pool import LISTS, pool_room
+from kdstore.kernels.pool import pool_words
+from kdstore.kernels.sketch import Sketch
 from kdstore.kernels.sweep import GROUP, MEMBER, Sweep, sweep_nearest
 from kdstore.kernels.tree import NO_PROGRAM
+from kdstore.storage.sketch import centre_of, empty_sketch, stored_sketch
+from kdstore.storage.store import Store
 
-# A span has enough queries to pay for converting each block, yet stays in the cache and ends within about a second.
+# A span has enough queries to pay for sketching each block, yet stays in the cache and ends within about a second.
 FEWEST_QUERIES, MOST_QUERIES = 24, 384
-CACHED_VALUES = 2**18
+CACHED_BYTES = 2**19
+POOL_WORDS = 2**19
 TERMS_IN_A_SECOND = 2**35
-SMALLEST_REACH = 1e-140  # so that the scale is finite where every point and query is the same
+
+CENTRE_SAMPLE = 8  # queries
+OFF_CENTRE = 8  # times their own spread, from which queries are too far from the stored centre for its sketch
 
 
-def run_sweep(
-    handle: Array,
-    extent: tuple[Floats, Floats],
-    queries: Floats,
-    order: Order,
-    wanted: Wanted,
-    distances: Floats,
-    records: Ints,
-    threads: int | None,
-) -> int:
-    """Answer by turn: in tree order a span's queries lie near its centre, which keeps the filter sharp.
+class Sweeper:
+    def __init__(self, store: Store) -> None:
+        self._store, self.stored = store, stored_sketch(store.arrays)
 
-    Returns 0, or a negative failure.
-    """
-    (count, dimensions), room, failures = queries.shape, pool_room(distances.shape[1]), [0]
-    by_turn = order.visits & QUERY_MASK if len(order.visits) else np.arange(count)
-    bounds = wanted.reaches if len(wanted.reaches) else np.broadcast_to(wanted.reach, count)
+    def run(
+        self,
+        handle: Array,
+        points: Floats,
+        order: Order,
+        wanted: Wanted,
+        answers: tuple[Floats, Ints],
+        threads: int | None,
+    ) -> int:
+        """In tree order, a span's queries lie near their centre. Returns 0, or a negative failure."""
+        (count, dimensions), k, failures = points.shape, answers[0].shape[1], [0]
+        numbers = order.visits & QUERY_MASK if len(order.visits) else np.arange(count)
+        kernel = entry_for(sweep_nearest, handle.dtype)
 
-    def answer(span: tuple[int, int]) -> None:
-        own = by_turn[slice(*span)]
-        points, padded = queries[own], ceil_div(len(own), GROUP)
-        if not all_in_range(points):
-            failures.append(OUT_OF_RANGE)
-            return
-        sample = np.sort(points[:: len(own) // 8 + 1], axis=0)
-        centre = sample[len(sample) // 2]
-        reach = max(np.abs(np.stack([*extent, points.min(axis=0), points.max(axis=0)]) - centre).max(), SMALLEST_REACH)
-        sweep = Sweep(
-            queries=points,
-            bounds=bounds[own],
-            centre=centre,
-            scale=math.ldexp(1, -math.frexp(reach)[1]),
-            factors=np.zeros((padded, dimensions, GROUP), np.float32),
-            limits=np.full(padded * GROUP, -np.inf, np.float32),
-            panel=aligned((dimensions + GROUP, BLOCK), "f4"),
-            members=np.empty(len(own), MEMBER),
-            lists=np.empty((len(own), LISTS, room)),
-            interrupt=current_interrupt().address,
-        )
-        failures.append(sweep_nearest(handle, NO_PROGRAM, sweep, wanted.unit, distances, records, span[0]))
+        def answer(span: tuple[int, int]) -> None:
+            own = numbers[slice(*span)]
+            sketch = self._sketch_for(points, own)
+            sweep = Sweep(
+                numbers=own,
+                sketch=sketch,
+                is_stored=sketch is self.stored,
+                reach=self._stored_reach if sketch is self.stored else self._reach_from(sketch.centre),
+                codes=np.empty((len(own), sketch.codes.shape[1]), np.uint32),
+                members=np.empty(len(own), MEMBER),
+                memory=np.empty(pool_words(k, len(own))),
+                interrupt=current_interrupt().address,
+            )
+            failures.append(kernel.call(handle, NO_PROGRAM, points, wanted, sweep, *answers))
 
-    affordable = min(
-        CACHED_VALUES // max(dimensions, room), TERMS_IN_A_SECOND // (int(handle["size"][0]) * dimensions + 1)
-    )
-    most = max(FEWEST_QUERIES, min(MOST_QUERIES, affordable))
-    sharers = threads or usable_cores()
-    size = ceil_div(count, ceil_div(count, most * sharers) * sharers)
-    for_each(answer, spans(count, ceil_div(size, GROUP) * GROUP), threads)
-    return min(failures)
+        terms = self._store.header.shape.points * dimensions
+        affordable = min(CACHED_BYTES // (2 * dimensions), POOL_WORDS // (4 * k), TERMS_IN_A_SECOND // terms)
+        most, sharers = max(FEWEST_QUERIES, min(MOST_QUERIES, affordable)), threads or usable_cores()
+        size = ceil_div(count, ceil_div(count, most * sharers) * sharers)
+        for_each(answer, spans(count, ceil_div(size, GROUP) * GROUP), threads)
+        return min(failures)
+
+    def _sketch_for(self, points: Floats, numbers: Ints) -> Sketch:
+        """A sketch is sharpest near its centre, so queries in a far-off cluster get one of their own."""
+        if self.stored and len(numbers) < FEWEST_QUERIES:
+            return self.stored
+        sample = points[numbers[:: len(numbers) // CENTRE_SAMPLE + 1]]
+        centre = centre_of(sample)
+        if self.stored:
+            with np.errstate(all="ignore"):  # the kernel reports a bad query
+                if np.abs(centre - self.stored.centre).max() <= OFF_CENTRE * np.abs(sample - centre).max():
+                    return self.stored
+        return empty_sketch(centre, 1)
+
+    @cached_property
+    def _stored_reach(self) -> float:
+        assert self.stored
+        return self._reach_from(self.stored.centre)
+
+    def _reach_from(self, centre: Floats) -> float:
+        return float(np.abs(np.subtract(self._store.extent, centre)).max()) * len(centre) ** 0.5

@@ -4,18 +4,16 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from kdstore.base.arrays import INT64, Array, Floats, Ints
+from kdstore.base.arrays import INT64, Floats, Ints
 from kdstore.base.interrupts import NEVER, current_interrupt
 from kdstore.base.threads import for_spans
 from kdstore.base.units import MEASURE
 from kdstore.interface.checks import result_size
 from kdstore.interface.search import NotBriefError, Search
-from kdstore.kernels import sweep
 from kdstore.kernels.batch import (
     NO_INTS,
     OUT_OF_RANGE,
@@ -33,20 +31,20 @@ from kdstore.kernels.batch import (
 from kdstore.kernels.cells import write_pairs
 from kdstore.kernels.columns import COLUMN
 from kdstore.kernels.jit import entry_for
-from kdstore.kernels.ladder import LADDER_K
+from kdstore.kernels.leaders import LEADERS_K
 from kdstore.kernels.norms import Euclidean, Minkowski, Norm
-from kdstore.kernels.order import QUERY_BITS, QUERY_MASK, find_homes, restore_order, sort_by_home
+from kdstore.kernels.order import QUERY_BITS, are_in_order, find_homes, sort_by_home
+from kdstore.kernels.sweep import GROUP
 from kdstore.kernels.times import kind_of_times
-from kdstore.kernels.traverse import ENDLESS, SCAN_ALL
+from kdstore.kernels.traverse import ENDLESS, FROM_HOME, SCAN_ALL
 from kdstore.kernels.tree import NO_PROGRAM
 from kdstore.search.selection import RARE_FROM, Selection, Selections
-from kdstore.search.sweep import run_sweep
+from kdstore.search.sweep import Sweeper
 from kdstore.spaces.ranges import check_coordinates
 from kdstore.storage.store import Store
 
 ORDER_FROM = 128  # queries in a batch that is worth sorting
 ORDER_BITS = 16  # of a home leaf's number, at the most, that a batch is sorted by
-SHORT_ANSWER = 4  # neighbours
 DENSE_BATCH = 4096  # a batch with a query for every so many points reads most of the file
 SCRATCH_K = 128  # each thread keeps its scratch memory for up to so many neighbours
 BRIEF_TERMS = 2**13  # a brief search scans this many blocks of one axis
@@ -55,18 +53,23 @@ BRIEF_TERMS = 2**13  # a brief search scans this many blocks of one axis
 FIRST_QUERIES, FIRST_NEIGHBOURS = 128, 4096
 FIRST_EASY_QUERIES = 2048  # in no dimensions; a query's cost about doubles with every two
 FIRST_HITS, SPARE_HITS = 32, 8192  # of room for each query's hits, and on top; untouched room costs nothing
-FIRST_HOMES, FIRST_COPIES = 2048, 8192
+FIRST_HOMES = 2048
 
 SWEEP_FROM = 8  # dimensions
 SWEEP_GAIN = 5  # a block costs the sweep about this many times less than it costs the tree
 SWEEP_OVERHEAD = 8  # what it spends on each query besides, in the tree's blocks
 SWEEP_TRIALS = 5  # queries
 # The sweep pays only if its shortlist is a small share of the points: they must be this many times k.
-SWEEP_SHARE_WITH_LADDER, SWEEP_SHARE = 16, 256
+SWEEP_SHARE_WITH_LEADERS, SWEEP_SHARE = 16, 256
+# The same for a lone query, which reads a stored sketch from memory.
+LONE_GAIN, LONE_OVERHEAD = 3, 16
+GLANCE = 128  # a short trial reads one block in so many
+RETRY_EVERY = 64  # misses, at the most
 
 _EUCLIDEAN = Euclidean()
-_AS_GIVEN, _SCANNING = Order(), Order(home=SCAN_ALL)
+_AS_GIVEN, _SCANNING = Order(), Order(start=SCAN_ALL)
 _NO_WINDOW = (0, 0)
+_ARE_IN_ORDER, _SORT_BY_HOME = entry_for(are_in_order), entry_for(sort_by_home)
 
 # A search kernel, and its task: the norm, the points, what is wanted, and the arrays that it fills.
 Kernel = Callable[..., int]
@@ -108,21 +111,6 @@ def _filtered(
     return scanned
 
 
-def _by_query(turns: Array | None, threads: int | None, *by_turn: Array) -> list[Array]:
-    """Flat answers, from the order in which they were found to that of the queries."""
-    if turns is None:
-        return list(by_turn)
-    by_query = [np.empty_like(found) for found in by_turn]
-
-    def restore(start: int, stop: int) -> None:
-        for pair in zip(by_turn, by_query, strict=True):
-            found, ordered = (array.view(np.int64).reshape(len(turns), -1) for array in pair)
-            restore_order(found, turns, ordered, start, stop)
-
-    for_spans(restore, len(turns), threads, FIRST_COPIES)
-    return by_query
-
-
 class _PerThread(threading.local):
     def __init__(self) -> None:
         self.scratch = new_scratch(SCRATCH_K)
@@ -142,17 +130,12 @@ class TreeSearch:
         self._unfiltered = store.handle, NO_PROGRAM
         self._brief_patience = BRIEF_TERMS // self._dimensions + 1
         # A smaller batch gains nothing from being ordered, shared or swept.
-        self._planned_from = ORDER_FROM if self._dimensions < SWEEP_FROM else sweep.GROUP
+        self._planned_from = ORDER_FROM if self._dimensions < SWEEP_FROM else GROUP
+        self._sweeper, self._misses = Sweeper(store), 0
         self._find, self._count = (
             {norm: entry_for(kernel, store.handle.dtype, norm) for norm in (Euclidean, Minkowski)}
             for kernel in (find_nearest, count_within)
         )
-
-    @property
-    def extent(self) -> tuple[Floats, Floats]:
-        """The box around all points."""
-        root = self.store.arrays["nodes/boxes"][-1].astype(np.float64)
-        return root[:, 0].min(axis=1), root[:, 1].max(axis=1)
 
     def nearest(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         """Distances and records, as (m, k) or, with offsets, (1, hits). A missing neighbour's is the point count."""
@@ -163,23 +146,17 @@ class TreeSearch:
         distances, records = np.empty(shape), np.empty(shape, INT64)
         find, task = self._find[type(norm)].call, (norm, points, wanted, distances, records)
         if count < self._planned_from and count * k <= FIRST_NEIGHBOURS and search.algorithm != "brute":
-            self._in_one_go(find, task, search, k)
+            if self._sweeper.stored and self._may_sweep(search, wanted):
+                self._tree_or_sweep(find, task, search)
+            else:
+                self._in_one_go(find, task, search, k)
             return distances, records
         with self._advice(count, search):
-            may_sweep = search.algorithm == "auto" and norm is _EUCLIDEAN and not len(offsets)
-            order, turns = self._in_tree_order(points, search)
-            if may_sweep and self._boxes_fail(find, task, search):
-                selection = self._with_bitmaps(search)
-                handle = selection.view[0] if selection else self.store.handle
-                self._check(
-                    run_sweep(handle, self.extent, points, order, wanted, distances, records, search.threads), points
-                )
+            order = self._in_tree_order(points, search)
+            if count >= GROUP and self._may_sweep(search, wanted) and self._boxes_fail(find, task, search):
+                self._sweep(task, search, order)
             else:
-                # Scattered short answers would have the threads fight over cache lines.
-                order = order._replace(by_turn=not len(offsets) and k <= SHORT_ANSWER)
                 self._in_spans(find, task, search, k, order)
-                turns = turns if order.by_turn else None
-        distances, records = _by_query(turns, search.threads, distances, records)
         return distances, records
 
     def count(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
@@ -189,32 +166,25 @@ class TreeSearch:
             self._in_one_go(tally, task, search, 1)
             return counts
         with self._advice(len(points), search):
-            order, turns = self._in_tree_order(points, search)
-            self._in_spans(tally, task, search, 1, order)
-        return _by_query(turns, search.threads, counts)[0]
+            self._in_spans(tally, task, search, 1, self._in_tree_order(points, search))
+        return counts
 
-    def within(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Ints, Ints]:
-        """The query and the record of each hit, in no order and without distances. It takes no filter."""
-        order = self._in_tree_order(points, search)[0]
-        counts, found = self._listed(points, search, wanted, order, are_own=False)
-        queries = order.visits & QUERY_MASK if len(order.visits) else np.arange(len(points))
-        return queries.repeat(counts), found[0] if len(found) == 1 else np.concatenate(
-            [found[at] for at in sorted(found)]
-        )
+    def within(self, points: Floats, search: Search, wanted: Wanted) -> Ints:
+        """Each hit as a query and a record in one integer, in no order and without distances. It takes no filter."""
+        found = self._listed(points, search, wanted, self._in_tree_order(points, search), are_own=False)
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
     def pairs(self, search: Search, wanted: Wanted) -> Ints:
         """(n, 2) the records of every two of the tree's points that are within reach of each other, in no order."""
         blocks, records = self.store.arrays["points"], self.store.arrays["rows"]
-        points = np.ascontiguousarray(blocks.transpose(0, 2, 1), np.float64).reshape(-1, self._dimensions)[
-            : len(records)
-        ]
+        points = np.ascontiguousarray(blocks.transpose(0, 2, 1), np.float64).reshape(-1, self._dimensions)
         positions = np.arange(len(records))
-        order = Order(positions // self.shape.leaf_size << QUERY_BITS | positions)
-        counts, found = self._listed(points, search, wanted, order, are_own=True)
-        pairs, done = np.empty((sum(map(len, found.values())), 2), INT64), 0
-        for start, stop in pairwise([*sorted(found), len(records)]):
-            write_pairs(records[start:stop], counts[start:stop], found[start], pairs[done:])
-            done += len(found.pop(start))
+        order = Order(positions // self.shape.leaf_size << QUERY_BITS | positions, FROM_HOME)
+        found = self._listed(points[: len(records)], search, wanted, order, are_own=True)
+        pairs, done = np.empty((sum(map(len, found)), 2), INT64), 0
+        while found:
+            write_pairs(records, hits := found.pop(), pairs[done:])
+            done += len(hits)
         return pairs
 
     def shells(self, points: Floats, search: Search, bounds: Floats, query_weights: Floats, weights: Floats) -> Floats:
@@ -224,10 +194,10 @@ class TreeSearch:
 
         def add_span(_: Task, *rest: Any) -> int:
             totals.append(own := np.zeros(len(bounds)))
-            return add((norm, points, bounds, query_weights, weights, own), *rest)
+            return add((norm, points, Wanted(MEASURE), bounds, query_weights, weights, own), *rest)
 
         with self._advice(len(points), search):
-            self._in_spans(add_span, (norm, points), search, 1, self._in_tree_order(points, search)[0])
+            self._in_spans(add_span, (norm, points), search, 1, self._in_tree_order(points, search))
         return np.sum(totals, axis=0)
 
     def in_box(self, low: Floats, high: Floats, search: Search, window: tuple[int, int], most: int) -> tuple[int, Ints]:
@@ -235,7 +205,12 @@ class TreeSearch:
         norm = Minkowski(p=np.inf, periods=np.full(len(low), np.inf), corner=len(low), spread=1.0)
         corners, inside = np.concatenate([low, high])[None], Wanted(MEASURE, reach=0.0)
         found, listed = np.zeros(1, np.int64), np.empty(min(most, window[1] - window[0]), np.int64)
-        self._in_one_go(self._count[Minkowski].call, (norm, corners, inside, found, listed, window, False), search, 1)
+
+        def list_anew(*arguments: Any) -> int:
+            found[0] = 0  # a rare filter makes a second try
+            return self._count[Minkowski].call(*arguments)
+
+        self._in_one_go(list_anew, (norm, corners, inside, found, listed, window, False), search, 1)
         return int(found[0]), listed[: found[0]]
 
     def warm(self) -> None:
@@ -250,40 +225,35 @@ class TreeSearch:
             kind_of_times(np.zeros(1, COLUMN), 0, NEVER.address)
         if self._dimensions >= SWEEP_FROM:
             query, answers = np.ones((1, self._dimensions)), (np.empty((1, 1)), np.empty((1, 1), np.int64))
-            run_sweep(empty, self.extent, query, _AS_GIVEN, Wanted(MEASURE), *answers, 1)
+            self._sweeper.run(empty, query, _AS_GIVEN, Wanted(MEASURE), answers, 1)
 
-    def _listed(
-        self, points: Floats, search: Search, wanted: Wanted, order: Order, are_own: bool
-    ) -> tuple[Ints, dict[int, Ints]]:
-        """Each turn's number of hits, and their records for each span of turns, by its start."""
-        norm, counts, window = self.norm(search.p), np.empty(len(points), INT64), (0, self.shape.points)
+    def _listed(self, points: Floats, search: Search, wanted: Wanted, order: Order, are_own: bool) -> list[Ints]:
+        """The hits of each span of turns."""
+        norm, window = self.norm(search.p), (0, self.shape.points)
         tally, found, total, each = self._count[type(norm)].call, {}, 0, FIRST_HITS
 
         def list_span(_: Task, view: View, order: Order, start: int, stop: int, *rest: Any) -> int:
             nonlocal total, each
             room = (stop - start) * each + SPARE_HITS
             while True:
-                listed = np.empty(room, INT64)
-                scanned = tally(
-                    (norm, points, wanted, counts, listed, window, are_own), view, order, start, stop, *rest
-                )
-                used = 0 if scanned < 0 else counts.item(start) if stop - start == 1 else int(counts[start:stop].sum())
-                result_size(total + used, "use a smaller radius, or only count")
-                if used < room:
+                count, listed = np.zeros(1, INT64), np.empty(room, INT64)
+                scanned = tally((norm, points, wanted, count, listed, window, are_own), view, order, start, stop, *rest)
+                result_size(total + (used := count.item()), "use a smaller radius, or only count")
+                if used <= room:
                     found[start], total, each = listed[:used], total + used, 2 * used // max(stop - start, 1) + 1
                     return scanned
-                room = used + 1
+                room = used
 
         if len(order.visits) or len(points) >= self._planned_from:
             with self._advice(len(points), search):
                 self._in_spans(list_span, (norm, points), search, 1, order)
         else:
             self._in_one_go(list_span, (norm, points), search, 1)
-        return counts, found
+        return [found[start] for start in sorted(found)]
 
-    def _in_one_go(self, kernel: Kernel, task: Task, search: Search, k: int) -> None:
+    def _in_one_go(self, kernel: Kernel, task: Task, search: Search, k: int, patience: int = ENDLESS) -> None:
         """Answer a small batch with one call of the kernel, or with a second if its filter proves rare."""
-        points, patience = task[1], self._brief_patience if search.brief else ENDLESS
+        points, patience = task[1], self._brief_patience if search.brief else patience
         scratch = self._scratch(k)
         if not search.where:
             scanned = kernel(task, self._unfiltered, _AS_GIVEN, 0, len(points), patience, scratch)
@@ -313,7 +283,7 @@ class TreeSearch:
             self._check(result, points)
 
         # Each query tests a block or more for every few neighbours, and brute force tests them all.
-        if selection and (len(points) * k >= selection.credit or order.home == SCAN_ALL):
+        if selection and (len(points) * k >= selection.credit or order.start == SCAN_ALL):
             self.selections.build_bitmaps(selection, search)
         try:
             for_spans(answer, len(points), search.threads, self._first_span(k, search))
@@ -351,27 +321,48 @@ class TreeSearch:
         in_these_dimensions = FIRST_EASY_QUERIES // 2 ** (self._dimensions // 2)
         return max(1, min(FIRST_QUERIES, FIRST_NEIGHBOURS // max(k, 1), in_these_dimensions))
 
-    def _in_tree_order(self, points: Floats, search: Search) -> tuple[Order, Array | None]:
-        """With each query's turn, unless the order stays as given."""
+    def _in_tree_order(self, points: Floats, search: Search) -> Order:
         count, leaves = len(points), self.shape.leaves
         if search.algorithm == "brute":
-            return _SCANNING, None
+            return _SCANNING
         if count < ORDER_FROM:
-            return _AS_GIVEN, None
-        homes, visits = np.empty(count, np.uint32), np.empty(count, np.int64)
+            return _AS_GIVEN
+        visits = np.empty(count, INT64)
         splits = self.store.arrays["nodes/split_dim"], self.store.arrays["nodes/split_value"]
         find = entry_for(find_homes, splits[1].dtype).call
-        for_spans(partial(find, *splits, leaves, points, homes), count, search.threads, FIRST_HOMES)
-        shift = max(0, self.shape.depth - min(count.bit_length() - 1, ORDER_BITS))
-        sort_by_home(homes, shift, np.zeros((leaves >> shift) + 2, np.uint32), visits)
-        return Order(visits), homes
+        for_spans(partial(find, *splits, leaves, points, visits), count, search.threads, FIRST_HOMES)
+        if _ARE_IN_ORDER.call(visits):
+            return Order(visits, FROM_HOME)
+        shift, ordered = max(0, self.shape.depth - min(count.bit_length() - 1, ORDER_BITS)), np.empty_like(visits)
+        _SORT_BY_HOME.call(visits, shift, np.zeros((leaves >> shift) + 2, np.uint32), ordered)
+        return Order(ordered, FROM_HOME, scattered=True)
+
+    def _may_sweep(self, search: Search, wanted: Wanted) -> bool:
+        share = SWEEP_SHARE_WITH_LEADERS if search.k <= LEADERS_K else SWEEP_SHARE
+        suits = self._dimensions >= SWEEP_FROM and search.k * share <= self.shape.points and not len(wanted.offsets)
+        return suits and search.algorithm == "auto" and self.norm(search.p) is _EUCLIDEAN and not search.brief
+
+    def _sweep(self, task: Task, search: Search, order: Order) -> None:
+        (_, points, wanted, *answers), selection = task, self._with_bitmaps(search)
+        handle = selection.view[0] if selection else self.store.handle
+        self._check(self._sweeper.run(handle, points, order, wanted, tuple(answers), search.threads), points)
+
+    def _tree_or_sweep(self, find: Kernel, task: Task, search: Search) -> None:
+        """A few queries are their own trial. The more often the tree has failed, the more seldom it gets a long one."""
+        in_full = self._misses % RETRY_EVERY & (self._misses - 1) == 0
+        patience = self.shape.blocks // (LONE_GAIN if in_full else GLANCE) + LONE_OVERHEAD
+        try:
+            self._in_one_go(find, task, search, search.k, patience)
+        except NotBriefError:
+            self._misses += 1
+            with self.store.reading_ahead():
+                self._sweep(task, search, _AS_GIVEN)
+        else:
+            self._misses *= not in_full
 
     def _boxes_fail(self, find: Kernel, task: Task, search: Search) -> bool:
         """Try the tree on a few queries, giving up on each where the sweep would have been done."""
-        points = task[1]
-        count, share = len(points), SWEEP_SHARE_WITH_LADDER if search.k <= LADDER_K else SWEEP_SHARE
-        if self._dimensions < SWEEP_FROM or count < sweep.GROUP or search.k * share > self.shape.points or search.brief:
-            return False
+        points, count = task[1], len(task[1])
         selection = self._with_bitmaps(search)  # in so many dimensions, a batch tests most points anyway
         view = selection.view if selection else self._unfiltered
         trials = range(0, count, count // min(SWEEP_TRIALS, count // 4))

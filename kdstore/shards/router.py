@@ -29,7 +29,7 @@ class Router:
     def __init__(self, shards: list[Shard], executor: Executor) -> None:
         self.shards, self.executor = shards, executor
         self.visits = 0  # (query, shard) pairs so far; only a statistic, which concurrent callers may undercount
-        self.boxes = np.array([shard.index.tree.extent for shard in shards])  # (shards, 2, axes)
+        self.boxes = np.array([shard.index.store.extent for shard in shards])  # (shards, 2, axes)
         self._missing = shards[0].index.row_count
         self._groups = ceil_div(len(shards), FAN)
         padded = np.resize(self.boxes, (self._groups, FAN, *self.boxes.shape[1:]))

@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from kdstore.base.column import DTYPES, Kind
-from kdstore.base.shape import BLOCK, FAN, Shape
+from kdstore.base.shape import BLOCK, FAN, Shape, ceil_div
 from kdstore.interface.info import IndexInfo
 from kdstore.spaces.metrics import METRICS
 from kdstore.spaces.space import Space, space_for
@@ -60,6 +60,7 @@ class Header:
     info: IndexInfo
     space: Space
     cells: dict[str, Cells]  # by group
+    sketched: bool  # whether it holds its points' sketch
     checksums: dict[str, str] = field(default_factory=dict)  # by array
 
     @cached_property
@@ -79,6 +80,10 @@ class Header:
             "points": Spec((shape.blocks, axes, BLOCK), real),
             "rows": Spec((info.points,), "<u4"),
         }
+        if self.sketched:
+            specs["sketch/centre"] = Spec((axes,), "<f8")
+            specs["sketch/lengths"] = Spec((shape.blocks, BLOCK), "<f8")
+            specs["sketch/codes"] = Spec((shape.blocks, ceil_div(axes, 2), BLOCK, 2), "<i2")
         if self.space.plain or info.key is not None:
             specs["locator"] = Spec((info.points,), "<u2")
         if info.key is not None:
@@ -130,6 +135,7 @@ class Header:
             "shards": 0,
         }
         fields |= {name: getattr(info, name) for name, usual in _USUAL.items() if getattr(info, name) != usual}
+        fields |= {"sketched": True} if self.sketched else {}
         return json.dumps(fields, allow_nan=False, sort_keys=True).encode()
 
     def encode_origin(self) -> bytes:
@@ -173,7 +179,7 @@ class Header:
         centre, width = (fields[name] and tuple(fields[name]) for name in ("centre", "width"))
         space = space_for(METRICS[info.metric], info.dimensions, info.period, info.scale, centre, width)
         cells = {group: Cells(**layout) for group, layout in fields["cells"].items()}
-        return cls(info, space, cells, fields["checksums"])
+        return cls(info, space, cells, fields.get("sketched", False), fields["checksums"])
 
 
 def _or_null(number: float) -> float | None:

@@ -5,14 +5,14 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
 from kdstore.base.allowance import bytes_left, spend
-from kdstore.base.arrays import BOOL, BYTE, INT64, Array, Ints, all_between
+from kdstore.base.arrays import BOOL, BYTE, INT64, Array, Floats, Ints, all_between
 from kdstore.base.column import DTYPES, Column
 from kdstore.base.threads import for_spans
 from kdstore.errors import DamagedIndexError
@@ -109,8 +109,14 @@ class Store:
         for name, array in spans.items():
             handle[name] = span_of(array)
         handle["size"], handle["dimensions"] = shape.points, self.header.space.tree_dimensions
-        handle["leaf_size"], handle["height"] = shape.leaf_size, shape.height
+        handle["leaf_size"], handle["leaves"], handle["height"] = shape.leaf_size, shape.leaves, shape.height
         return handle
+
+    @cached_property
+    def extent(self) -> tuple[Floats, Floats]:
+        """The box around all points, in tree space."""
+        root = self.arrays["nodes/boxes"][-1].astype(np.float64)
+        return root[:, 0].min(axis=1), root[:, 1].max(axis=1)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Store, (self.header, self.arrays)

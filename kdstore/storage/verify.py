@@ -17,6 +17,7 @@ from kdstore.storage.boxes import enclose
 from kdstore.storage.disk import read_into
 from kdstore.storage.keys import Keys
 from kdstore.storage.layout import CLASSES, new_checksum
+from kdstore.storage.sketch import CENTRE, sketch_of
 from kdstore.storage.store import Store
 
 CHUNK_BYTES = 2**20
@@ -58,6 +59,8 @@ def check_structure(store: Store, progress: Progress | None = None) -> None:
         _check_leaves(store, Meter(progress, "checking the tree", store.header.info.points))
         _check_upper_nodes(store)
         _check_records(store)
+        if store.header.sketched:
+            _check_sketch(store)
         if store.header.info.key is not None:
             _check_keys(store, store.header.info.key)
 
@@ -93,6 +96,17 @@ def _check_upper_nodes(store: Store) -> None:
                 raise store.damaged(f"a node of height {height + 1} does not enclose its children")
     if store.arrays["nodes/split_dim"].max() >= boxes.shape[1]:
         raise store.damaged("/nodes/split_dim names an axis that does not exist")
+
+
+def _check_sketch(store: Store) -> None:
+    arrays = store.arrays
+
+    def check(span: tuple[int, int]) -> None:
+        for name, expected in sketch_of(arrays["points"][slice(*span)], arrays[CENTRE]).items():
+            if not np.array_equal(arrays[name][slice(*span)], expected):
+                raise store.damaged(f"/{name} and /points disagree")
+
+    for_each(check, spans(len(arrays["points"]), ceil_div(CHUNK_BYTES, arrays["points"][0].nbytes)), None)
 
 
 def _check_records(store: Store) -> None:

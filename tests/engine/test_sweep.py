@@ -5,21 +5,21 @@ import pytest
 
 import brute
 import kdstore
-from kdstore.kernels.ladder import LADDER_K
-from kdstore.search import tree
+from kdstore.kernels.leaders import LEADERS_K
+from kdstore.search.sweep import Sweeper
 
 
 @pytest.fixture
 def sweeps(monkeypatch):
     """The k of each sweep that has run."""
-    seen, real = [], tree.run_sweep
+    seen, real = [], Sweeper.run
 
     def watched(*arguments):
-        *_, records, _ = arguments
+        *_, (_, records), _ = arguments
         seen.append(records.shape[1])
         return real(*arguments)
 
-    monkeypatch.setattr(tree, "run_sweep", watched)
+    monkeypatch.setattr(Sweeper, "run", watched)
     return seen
 
 
@@ -55,9 +55,9 @@ def test_a_named_algorithm_is_obeyed(algorithm, sweeps):
     assert not sweeps
 
 
-@pytest.mark.parametrize("k", [LADDER_K, LADDER_K + 1, 150])
+@pytest.mark.parametrize("k", [LEADERS_K, LEADERS_K + 1, 150])
 @pytest.mark.parametrize("decimals", [0, 15])
-def test_the_sweep_with_and_without_the_ladder(k, decimals, sweeps):
+def test_the_sweep_with_and_without_the_leaders(k, decimals, sweeps):
     points, queries = uniform(40_000, 32).round(decimals), uniform(13, 32).round(decimals)
     keep = np.arange(len(points)) % 5 > 0
     index = kdstore.build(points, columns={"keep": keep})
