@@ -31,11 +31,11 @@ from kdstore.kernels.tree import (
     usable_lanes,
 )
 from kdstore.kernels.units import UNBOUNDED
-from kdstore.kernels.vector import prefetch
+from kdstore.kernels.vector import LINE, prefetch
 
 TEAM_WORDS = 2**16  # for a team's pools, which should stay in the cache
 OUT_OF_RANGE, NO_SUCH_RECORD = -1, -2  # a kernel's result for a bad query, and for a damaged index
-LINE, FETCHED_HITS = 8, 64  # values in a cache line, and those of an answer that are fetched ahead
+FETCHED_HITS = 64  # of an answer that is about to be written
 NOTHING = -1.0  # as a bound
 NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 
@@ -95,8 +95,8 @@ def all_in_range(points: Array) -> bool:
 
 
 @inline
-def assemble(team: Struct, order: Order, wanted: Wanted, start: int, stop: int) -> None:
-    """Make the turns from start to stop a team."""
+def assemble(team: Struct, points: Floats, order: Order, wanted: Wanted, start: int, stop: int) -> None:
+    """Make the turns from start to stop a team, and start fetching the queries of the next."""
     team.size = stop - start
     for member in range(stop - start):
         visit = order.visits[at(start + member)] if len(order.visits) else start + member
@@ -104,6 +104,10 @@ def assemble(team: Struct, order: Order, wanted: Wanted, start: int, stop: int) 
         team.queries[at(member)] = query
         team.homes[at(member)] = visit_home(visit)
         team.reaches[at(member)] = wanted.reaches[at(query)] if len(wanted.reaches) else wanted.reach
+        if order.scattered:
+            coming = visit_query(order.visits[at(min(stop + member, len(order.visits) - 1))]) * points.shape[1]
+            prefetch(points, coming)
+            prefetch(points, coming + points.shape[1] - 1)
 
 
 @inline
@@ -160,7 +164,7 @@ def find_nearest(
     best = best_of(pools_in(scratch.memory, k, size, tree.size), k, wanted.after)
     team, scanned = scratch.teams[0], 0
     for turn in range(start, stop, size):
-        assemble(team, order, wanted, turn, min(turn + size, stop))
+        assemble(team, points, order, wanted, turn, min(turn + size, stop))
         for member in range(team.size):
             first, end = answer_span(answers, team.queries[at(member)])
             if order.scattered:
@@ -209,7 +213,7 @@ def count_within(
         patience < ENDLESS,
     )
     for turn in range(start, stop, TEAM_SIZE):
-        assemble(team, order, wanted, turn, min(turn + TEAM_SIZE, stop))
+        assemble(team, points, order, wanted, turn, min(turn + TEAM_SIZE, stop))
         for member in range(team.size):
             team.counts[at(member)] = 0
         scanned += traverse(tree, points, norm, tally, team, order.start, patience - scanned, scratch.interrupt)
@@ -237,7 +241,7 @@ def sum_shells(
     tree, team, scanned = tree_at(handle, program), scratch.teams[0], 0
     shells = Shells(bounds, totals, team.queries, query_weights, weights)
     for turn in range(start, stop, TEAM_SIZE):
-        assemble(team, order, wanted, turn, min(turn + TEAM_SIZE, stop))
+        assemble(team, points, order, wanted, turn, min(turn + TEAM_SIZE, stop))
         scanned += traverse(tree, points, norm, shells, team, order.start, patience - scanned, scratch.interrupt)
         if scanned >= patience:
             break

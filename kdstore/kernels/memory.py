@@ -59,18 +59,6 @@ def viewed_as(_: Any, array: Any, dtype: Any, length: Any) -> Any:
 
 
 @intrinsic
-def with_width(_: Any, table: Any, width: Any) -> Any:
-    """The same table, for a caller that knows how wide it is."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        view = context.make_array(table)(context, builder, args[0])
-        view.shape = builder.insert_value(view.shape, args[1], 1)
-        return view._getvalue()
-
-    return table(table, types.intp), generate
-
-
-@intrinsic
 def is_set(_: Any, address: Any) -> Any:
     """Whether an `Interrupt`'s flag is set. The load is atomic, so that it stays inside the loop that asks."""
 

@@ -22,10 +22,10 @@ from kdstore.kernels.tree import (
     place_in_parent,
     usable_children,
     usable_lanes,
-    with_usual_shapes,
     without_leaves,
 )
 from kdstore.kernels.vector import (
+    LINE,
     Lanes,
     at_most,
     choose,
@@ -43,7 +43,7 @@ FROM_HOME, FROM_ROOT, SCAN_ALL = range(3)  # how a search starts; the last ignor
 
 ENDLESS = 2**62  # as a patience, and as the number of blocks that an interrupted search has scanned
 
-FETCHED_POINTS, FETCHED_AXES = 32, 4  # of a leaf; the processor holds only so many requests
+FETCHED_POINTS, FETCHED_AXES = 32, 3  # of a leaf; the processor holds only so many requests
 HEIGHTS = 12  # 2^32 leaves are 11 wide levels high, and a leaf has height 0
 
 # A set of members is a mask. Lists of them were slower, as a load waits until each store before it has its address.
@@ -119,7 +119,7 @@ def traverse(
                     return scanned
                 height = 1
             else:
-                _line_up_children(tree, points, (norm, collector, height, first_top < height == top), team)
+                _line_up_children(tree, points, norm, collector, team, height, first_top < height == top)
                 if height == 1 and scanned and len(tree.filter.program):
                     _start_fetching_leaves(tree, team)
             while height <= top and not _choose_children(tree, collector, team, height):
@@ -138,11 +138,11 @@ def _climb_to(team: Struct, height: int) -> None:
     team.members[at(height)] = (2 << team.size - 1) - 1
 
 
-@with_usual_shapes
 @inline
-def _line_up_children(tree: Tree, points: Floats, task: tuple[Norm, Collector, int, bool], team: Struct) -> None:
+def _line_up_children(
+    tree: Tree, points: Floats, norm: Norm, collector: Collector, team: Struct, height: int, has_climbed: bool
+) -> None:
     """Measure the children of each member's node. A member stays at this height only if one is within its bound."""
-    norm, collector, height, has_climbed = task
     members, staying = team.members[at(height)], 0
     while members:
         member, members = take_lowest(members)
@@ -195,7 +195,7 @@ def _scan_leaves(tree: Tree, points: Floats, norm: Norm, collector: Collector, t
     for step in range(steps):
         if is_set(interrupt):
             return ENDLESS
-        members, digesting = _measure_blocks(tree, points, (norm, collector, step), team), 0
+        members, digesting = _measure_blocks(tree, points, norm, collector, team, step), 0
         while members:
             member, members = take_lowest(members)
             block, lanes = _block_of(tree, team, member, step), team.lanes[at(member)]
@@ -214,16 +214,17 @@ def _block_of(tree: Tree, team: Struct, member: int, step: int) -> int:
     return (team.nodes[0, at(member)] * tree.leaf_size >> BLOCK_BITS) + step
 
 
-@with_usual_shapes
 @inline
-def _measure_blocks(tree: Tree, points: Floats, task: tuple[Norm, Collector, int], team: Struct) -> int:
+def _measure_blocks(tree: Tree, points: Floats, norm: Norm, collector: Collector, team: Struct, step: int) -> int:
     """Measure one block of each member's leaf. Returns the members that found a candidate."""
-    norm, collector, step = task
     members, finders = team.members[0], 0
     while members:
         member, members = take_lowest(members)
         start, block = team.nodes[0, at(member)] * tree.leaf_size, _block_of(tree, team, member, step)
         if block * BLOCK < min(start + tree.leaf_size, tree.size):
+            prefetch(tree.records, block * BLOCK)
+            if step == 0:
+                _start_fetching_block(tree, block + 1)
             bound = collector.bound(member)
             measures = norm.to_points(tree, points[at(team.queries[at(member)])], block, bound)
             lanes = usable_lanes(tree, block, start, start + tree.leaf_size) & at_most(measures, bound)
@@ -231,6 +232,12 @@ def _measure_blocks(tree: Tree, points: Floats, task: tuple[Norm, Collector, int
             team.lanes[at(member)] = lanes
             finders |= (lanes != 0) << member
     return finders
+
+
+@inline
+def _start_fetching_block(tree: Tree, block: int) -> None:
+    for value in range(0, FETCHED_AXES * BLOCK, LINE):
+        prefetch(tree.points, block * tree.dimensions * BLOCK + value)
 
 
 @inline
@@ -249,5 +256,4 @@ def _start_fetching_leaves(tree: Tree, team: Struct) -> None:
                     start_fetching(tree.filter, tree.records, block, usable_lanes(tree, block, start, stop))
                 else:
                     prefetch(tree.records, block * BLOCK)
-                    for axis in range(min(tree.dimensions, FETCHED_AXES)):
-                        prefetch(tree.points, (block * tree.dimensions + axis) * BLOCK)
+                    _start_fetching_block(tree, block)

@@ -1,19 +1,17 @@
 """The tree as kernels see it. docs/format.md describes the arrays."""
 
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdstore.base.arrays import Array, Floats, Ints
-from kdstore.base.limits import DEFAULT_LEAF_SIZE
+from kdstore.base.arrays import Array, Ints
 from kdstore.base.shape import BLOCK, BLOCK_BITS, FAN, FAN_BITS
 from kdstore.kernels.columns import COLUMN
 from kdstore.kernels.filters import Filter
-from kdstore.kernels.jit import Struct, at, inline, signed, structure
-from kdstore.kernels.memory import SPAN, array_at, viewed_as, with_width
+from kdstore.kernels.jit import at, inline, signed, structure
+from kdstore.kernels.memory import SPAN, array_at
 from kdstore.kernels.vector import Lanes, first_lanes, load_some, splat
-from kdstore.native.marks import Function
 
 NO_PROGRAM = np.empty(0, np.int64)
 NO_RECORD = 2**32 - 1  # above every record
@@ -69,40 +67,10 @@ def tree_at(handles: Array, program: Ints) -> Tree:
 
 
 @inline
-def _reshaped(tree: Tree, bitmaps: bool, dimensions: int, leaf_size: int, height: int) -> Tree:
-    passing = viewed_as(tree.passing, np.uint16, len(tree.passing) if bitmaps else 0)
-    live = viewed_as(tree.live, np.uint8, len(tree.live) if bitmaps else 0)
-    arrays = tree.points, tree.records, tree.boxes, tree.first_records, passing, live
-    return Tree(*arrays, tree.filter, tree.level_starts, tree.size, dimensions, leaf_size, tree.leaves, height)
-
-
-@inline
 def without_leaves(tree: Tree) -> Tree:
     """The same points, as one leaf with no node above it."""
-    return _reshaped(tree, True, tree.dimensions, tree.size, 0)
-
-
-def with_usual_shapes(loop: Function) -> Function:
-    """Have LLVM compile a hot loop twice more, knowing that the tree has 2 or 3 dimensions and the default leaves.
-
-    The loop takes a tree, its queries, a tuple and a structure.
-    """
-
-    @inline
-    def in_its_shape(tree: Tree, points: Floats, task: Any, state: Struct) -> Any:
-        if _is_usual(tree, points, 3):
-            return loop(_reshaped(tree, False, 3, DEFAULT_LEAF_SIZE, tree.height), with_width(points, 3), task, state)
-        if _is_usual(tree, points, 2):
-            return loop(_reshaped(tree, False, 2, DEFAULT_LEAF_SIZE, tree.height), with_width(points, 2), task, state)
-        return loop(tree, points, task, state)
-
-    return cast(Function, in_its_shape)
-
-
-@inline
-def _is_usual(tree: Tree, points: Floats, dimensions: int) -> bool:
-    fits = (tree.dimensions == dimensions) & (points.shape[1] == dimensions)
-    return fits & (tree.leaf_size == DEFAULT_LEAF_SIZE) & (len(tree.passing) + len(tree.live) == 0)
+    arrays = tree.points, tree.records, tree.boxes, tree.first_records, tree.passing, tree.live
+    return Tree(*arrays, tree.filter, tree.level_starts, tree.size, tree.dimensions, tree.size, signed(1), signed(0))
 
 
 @inline

@@ -12,6 +12,7 @@ from kdstore.native.marks import intrinsic, intrinsic_of_constants, when_compili
 ir, emit = when_compiling("llvmlite.ir"), when_compiling("kdstore.kernels.emit")
 cgutils, types = when_compiling("numba.core.cgutils"), when_compiling("numba.core.types")
 
+LINE = 8  # 64-bit values in a cache line
 Lanes = Any  # in signatures: a vector, which exists only inside kernels
 
 
