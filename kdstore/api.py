@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from kdstore.base.progress import Progress
 from kdstore.building.arrays import ArraySource, WithCells
 from kdstore.building.pipeline import build_store
@@ -205,12 +203,13 @@ def _holds_a_set(path: str | os.PathLike[str]) -> bool:
 
 
 def _mention_drowning(names: Sequence[str], low: Any, high: Any) -> None:
-    ranges = high - low
-    if len(ranges) > 1 and 0 < DROWNING * (second := np.sort(ranges)[-2]) < ranges.max():
+    ranges = (high - low).tolist()
+    *_, second, widest = 0, *sorted(ranges)
+    if 0 < DROWNING * second < widest:
         logging.getLogger("kdstore").warning(
             "column %r spans %.4g and no other over %.4g, so it all but decides every distance; "
             "if the columns have different units, build with `scale='standard'`",
-            names[ranges.argmax()],
-            ranges.max(),
+            names[ranges.index(widest)],
+            widest,
             second,
         )

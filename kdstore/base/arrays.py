@@ -1,11 +1,12 @@
 """Names for the array types in signatures, and small array helpers."""
 
+import ctypes
 import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
@@ -17,10 +18,17 @@ INT64, FLOAT64, BOOL, BYTE = np.dtype(np.int64), np.dtype(np.float64), np.dtype(
 ALIGNMENT = 64  # a cache line
 
 
-def aligned(shape: tuple[int, ...], dtype: str) -> Array:
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An empty array whose vectors do not straddle cache lines."""
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
-    return np.ndarray(shape, dtype, raw.data, -raw.ctypes.data % ALIGNMENT)
+    return np.ndarray(shape, dtype, raw, -address_of(raw) % ALIGNMENT)
+
+
+def address_of(array: Array) -> int:
+    """Of a contiguous array. The first way takes a quarter of the time, but only a writable buffer."""
+    if array.flags.writeable and array.size:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return array.ctypes.data
 
 
 def offsets_of(counts: Array) -> Ints:

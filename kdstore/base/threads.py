@@ -54,6 +54,12 @@ def _together(step: Callable[[], bool], threads: int) -> None:
 
 def for_each(task: Callable[[Item], object], items: Iterable[Item], threads: int | None) -> None:
     waiting = list(items)[::-1]
+    if len(waiting) == 1 or threads == 1:
+        interrupt = current_interrupt()
+        while waiting:
+            task(waiting.pop())
+            interrupt.check()
+        return
 
     def step() -> bool:
         try:

@@ -31,7 +31,7 @@ class ArraySource(Source):
             raise DataError(f"points must have the shape (count, dimensions), not {self._points.shape}")
         self.expected_rows = self.row_count = len(self._points)
         self.coords = self.layout = tuple(f"column{number + 1}" for number in range(self._points.shape[1]))
-        self.dtype = "float32" if self._points.dtype.name == "float32" else "float64"
+        self.dtype = "float32" if self._points.dtype.type is np.float32 else "float64"
 
     def batches(self) -> Iterator[Batch]:
         for start, stop in spans(len(self._points), BATCH_VALUES // len(self.coords)):

@@ -81,7 +81,7 @@ class SlotStore:
         write_from(self._file.fileno(), values, start * self.slot_bytes)
 
     def release(self) -> None:
-        self._values = self.empty(0)
+        self._values = self._values[:0].copy()
         if self._file is not None:
             self._file.close()
 

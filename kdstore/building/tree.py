@@ -34,8 +34,8 @@ class TreeWriter:
 
     def write(self) -> None:
         store = self._store
-        self._write_split(0, 0, np.inf)
         if store.spilled:
+            self._write_split(0, 0, np.inf)
             self._descend(1, Stretches([(0, store.count)]), store.empty(min(store.limit, store.count)))
         else:
             self._write_subtree(1, store.resident())
@@ -76,9 +76,10 @@ class TreeWriter:
         depth = self._shape.depth - first_level
         axes, cuts = np.zeros(1 << depth, np.uint16), np.full(1 << depth, np.inf, values.dtype)
         self._arrange(values, self._rule._replace(first_level=first_level), axes, cuts)
-        for level in range(depth):
-            self._sink.write("nodes/split_dim", root << level, axes[1 << level : 2 << level])
-            self._sink.write("nodes/split_value", root << level, cuts[1 << level : 2 << level])
+        # Each level's nodes lie side by side, and under the top root all levels do.
+        for first, end in [(1 << level, 2 << level) for level in range(depth)] if root > 1 else [(0, 1 << depth)]:
+            self._sink.write("nodes/split_dim", root * first, axes[first:end])
+            self._sink.write("nodes/split_value", root * first, cuts[first:end])
         first, unit = self._shape.positions(root)[0], BLOCK * self._shape.leaf_size
         chunks = spans(len(values), unit * ceil_div(self._store.piece, unit))
         for_each(lambda span: self._pack(first + span[0], values[slice(*span)]), chunks, self._threads)

@@ -77,6 +77,12 @@ class IndexInfo:
         shown = {name: getattr(self, name) for name in ("points", "coords", "metric", "label", "columns", "key")}
         return f"<IndexInfo: {', '.join(f'{name}={reprlib.repr(value)}' for name, value in shown.items() if value)}>"
 
+    def with_version(self, version: str) -> "IndexInfo":
+        """As `dataclasses.replace`, which would take a twentieth of a small build's time."""
+        info = object.__new__(IndexInfo)
+        vars(info).update(vars(self), version=version)
+        return info
+
     @property
     def dimensions(self) -> int:
         return len(self.coords)

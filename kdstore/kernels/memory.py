@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kdstore.base.arrays import Array
+from kdstore.base.arrays import Array, address_of
 from kdstore.kernels.jit import structure
 from kdstore.native.marks import intrinsic, when_compiling
 
@@ -20,7 +20,7 @@ SPAN = structure(address=np.uint64, length=np.int64)  # in elements
 
 def span_of(array: Array | None) -> tuple[int, int]:
     """For a SPAN field. The array must be contiguous, and None gives an empty span."""
-    return (0, 0) if array is None else (array.ctypes.data, array.size)
+    return (0, 0) if array is None else (address_of(array), array.size)
 
 
 def _flat_array(context: Any, builder: Any, kind: Any, address: Any, length: Any) -> Any:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from kdstore.kernels.batch import (
 )
 from kdstore.kernels.cells import write_pairs
 from kdstore.kernels.columns import COLUMN
-from kdstore.kernels.jit import entry_for
+from kdstore.kernels.jit import Entry, entry_for
 from kdstore.kernels.leaders import LEADERS_K
 from kdstore.kernels.norms import Euclidean, Minkowski, Norm
 from kdstore.kernels.order import QUERY_BITS, are_in_order, find_homes, sort_by_home
@@ -80,10 +80,14 @@ class _TooRareError(Exception):
     """Testing each candidate has used up a filter's credit."""
 
 
-def _norm(dimensions: int, period: tuple[float, ...] | None, p: float) -> Norm:
-    if p == 2 and period is None:
-        return _EUCLIDEAN
+@lru_cache(64)
+def _minkowski(dimensions: int, period: tuple[float, ...] | None, p: float) -> Minkowski:
     return Minkowski(float(p), np.array(period or [np.inf] * dimensions), corner=0, spread=dimensions ** (1 / p))
+
+
+@cache
+def _entries(kernel: Kernel, handle_type: np.dtype[Any]) -> dict[type, Entry]:
+    return {norm: entry_for(kernel, handle_type, norm) for norm in (Euclidean, Minkowski)}
 
 
 def _filtered(
@@ -126,16 +130,16 @@ class TreeSearch:
         self.store, self.shape, self.selections = store, store.header.shape, Selections(store)
         space = store.header.space
         self._dimensions = space.tree_dimensions
-        self.norm = lru_cache(16)(partial(_norm, self._dimensions, space.period))
+        self._period = space.period
         self._unfiltered = store.handle, NO_PROGRAM
         self._brief_patience = BRIEF_TERMS // self._dimensions + 1
         # A smaller batch gains nothing from being ordered, shared or swept.
         self._planned_from = ORDER_FROM if self._dimensions < SWEEP_FROM else GROUP
         self._sweeper, self._misses = Sweeper(store), 0
-        self._find, self._count = (
-            {norm: entry_for(kernel, store.handle.dtype, norm) for norm in (Euclidean, Minkowski)}
-            for kernel in (find_nearest, count_within)
-        )
+        self._find, self._count = _entries(find_nearest, store.handle.dtype), _entries(count_within, store.handle.dtype)
+
+    def norm(self, p: float) -> Norm:
+        return _EUCLIDEAN if p == 2 and self._period is None else _minkowski(self._dimensions, self._period, p)
 
     def nearest(self, points: Floats, search: Search, wanted: Wanted) -> tuple[Floats, Ints]:
         """Distances and records, as (m, k) or, with offsets, (1, hits). A missing neighbour's is the point count."""

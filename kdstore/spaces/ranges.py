@@ -51,15 +51,16 @@ def problem_with(point: Array, metric: Metric) -> str:
 
 
 class Magnitude:
-    """Finds out whether all the data is too small to measure, and usually needs only its first row for that."""
+    """Finds out whether all the data is too small to measure, and usually needs only its first value for that."""
 
     def __init__(self) -> None:
         self.largest = 0.0
 
     def see(self, points: Array) -> None:
-        for some in (points[:1], points):
-            if self.largest < SMALLEST_DATA and some.size:
-                self.largest = max(self.largest, np.abs(some, dtype=np.float64).max())
+        if self.largest < SMALLEST_DATA and points.size:
+            first = abs(float(points.flat[0]))
+            largest = first if first >= SMALLEST_DATA else np.abs(points, dtype=np.float64).max()
+            self.largest = max(self.largest, largest)
 
     def refuse_if_tiny(self) -> None:
         if 0 < self.largest < SMALLEST_DATA:

@@ -1,5 +1,6 @@
 """Which arrays an index has. The writer and the reader both derive them from the header, here."""
 
+import copy
 import json
 import math
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,8 @@ FORMAT = b"kdstore"
 FORMAT_VERSION = 2  # the one that is written
 CHECKSUM_SIZE = 32  # hex digits of XXH3-128
 CLASSES = "classes"
+_REALS = {"float32": "<f4", "float64": "<f8"}
+_ENCODER = json.JSONEncoder(allow_nan=False, sort_keys=True, check_circular=False)
 # Fields that /metadata has only where they differ from these, so that the same index keeps its version in format 2.
 _USUAL: dict[str, Any] = {"angle_unit": None, "key": None, "classes_as_text": False}
 _USUAL |= {"k": 5, "weights": "uniform", "ties": "lowest"}
@@ -55,7 +58,7 @@ def new_checksum(data: Any = b"") -> Any:
     return xxhash.xxh3_128(data)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Header:
     info: IndexInfo
     space: Space
@@ -63,14 +66,13 @@ class Header:
     sketched: bool  # whether it holds its points' sketch
     checksums: dict[str, str] = field(default_factory=dict)  # by array
 
-    @cached_property
-    def shape(self) -> Shape:
-        return Shape(self.info.points, self.info.leaf_size)
+    def __post_init__(self) -> None:
+        self.shape = Shape(self.info.points, self.info.leaf_size)
 
     @cached_property
     def specs(self) -> dict[str, Spec]:
         info, shape, axes = self.info, self.shape, self.space.tree_dimensions
-        given = np.dtype(info.dtype).newbyteorder("<").str
+        given = _REALS[info.dtype]
         real = given if self.space.plain else "<f8"
         specs = {
             "nodes/split_dim": Spec((1 << shape.depth,), "<u2"),
@@ -105,8 +107,10 @@ class Header:
 
     def sealed(self, checksums: dict[str, str]) -> "Header":
         """With its arrays' checksums, and the version that follows from them."""
-        header = replace(self, checksums=checksums)
-        return replace(header, info=replace(self.info, version=new_checksum(header.encode()).hexdigest()))
+        header = copy.copy(self)  # with its specs, which `replace` would have to work out again
+        header.checksums = checksums
+        header.info = self.info.with_version(new_checksum(header.encode()).hexdigest())
+        return header
 
     def encode(self) -> bytes:
         """The file's /metadata. Every field is listed, so that no change to IndexInfo can change the format."""
@@ -136,7 +140,7 @@ class Header:
         }
         fields |= {name: getattr(info, name) for name, usual in _USUAL.items() if getattr(info, name) != usual}
         fields |= {"sketched": True} if self.sketched else {}
-        return json.dumps(fields, allow_nan=False, sort_keys=True).encode()
+        return _ENCODER.encode(fields).encode()
 
     def encode_origin(self) -> bytes:
         """The file's /origin, which is no part of the version, and so starts with a checksum of its own."""

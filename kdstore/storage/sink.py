@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -32,26 +32,24 @@ class Sink(ABC):
     @abstractmethod
     def write(self, name: str, start: int, rows: Array) -> None: ...
 
-    @contextmanager
-    def window(self, name: str, start: int, stop: int) -> Iterator[Array]:
+    @abstractmethod
+    def window(self, name: str, start: int, stop: int) -> AbstractContextManager[Array]:
         """Rows for the caller to fill."""
-        spec = self.header.specs[name]
-        rows = np.empty((stop - start, *spec.shape[1:]), spec.dtype)
-        yield rows
-        self.write(name, start, rows)
+
+    @abstractmethod
+    def _checksum(self, name: str) -> str: ...
 
     def seal(self, threads: int | None) -> Header:
         """The header, with the checksums of what was written."""
         specs, checksums = self.header.specs, {}
 
         def digest(name: str) -> None:
-            checksum = new_checksum()
-            for start, stop in spans(specs[name].shape[0], max(1, READ_SIZE // specs[name].row_bytes)):
-                checksum.update(self.read(name, start, stop))
-            checksums[name] = checksum.hexdigest()
+            checksums[name] = self._checksum(name)
 
-        large = specs["points"].nbytes > 4 * READ_SIZE
-        for_each(digest, sorted(specs, key=lambda name: -specs[name].nbytes), threads if large else 1)
+        if specs["points"].nbytes > 4 * READ_SIZE:
+            for_each(digest, sorted(specs, key=lambda name: -specs[name].nbytes), threads)
+        else:
+            for_each(digest, specs, 1)
         return self.header.sealed(checksums)
 
 
@@ -66,9 +64,11 @@ class MemorySink(Sink):
     def write(self, name: str, start: int, rows: Array) -> None:
         self.arrays[name][start : start + len(rows)] = rows
 
-    @contextmanager
-    def window(self, name: str, start: int, stop: int) -> Iterator[Array]:
-        yield self.read(name, start, stop)
+    def window(self, name: str, start: int, stop: int) -> AbstractContextManager[Array]:
+        return nullcontext(self.arrays[name][start:stop])
+
+    def _checksum(self, name: str) -> str:
+        return str(new_checksum(self.arrays[name]).hexdigest())
 
 
 class FileSink(Sink):
@@ -94,6 +94,19 @@ class FileSink(Sink):
         write_from(
             self._descriptor, np.ascontiguousarray(rows, spec.dtype), self._offsets[name] + start * spec.row_bytes
         )
+
+    @contextmanager
+    def window(self, name: str, start: int, stop: int) -> Iterator[Array]:
+        spec = self._specs[name]
+        rows = np.empty((stop - start, *spec.shape[1:]), spec.dtype)
+        yield rows
+        self.write(name, start, rows)
+
+    def _checksum(self, name: str) -> str:
+        spec, checksum = self._specs[name], new_checksum()
+        for start, stop in spans(spec.shape[0], max(1, READ_SIZE // spec.row_bytes)):
+            checksum.update(self.read(name, start, stop))
+        return str(checksum.hexdigest())
 
     def seal(self, threads: int | None) -> Header:
         header = super().seal(threads)

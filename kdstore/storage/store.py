@@ -89,34 +89,24 @@ class Store:
         self.numbers = {name: number for number, name in enumerate(header.info.kinds)}  # in `columns`
         self._source_rows = arrays.get("source_rows")
         self._level_starts = np.array(header.shape.level_starts)
-        for array in arrays.values():
-            array.flags.writeable = False  # as a map is
         self.described, self._readers = describe_columns(header, arrays, self.groups)
         self.handle = self._new_handle()
+        for array in arrays.values():
+            array.setflags(write=False)  # as a map is
 
     def _new_handle(self) -> Array:
         """The tree as kernels take it, without a filter's bitmaps. It is valid while this store lives."""
         arrays, shape = self.arrays, self.header.shape
-        handle = np.zeros(1, handle_type(arrays["points"].dtype))
-        spans = {
-            "points": arrays["points"],
-            "records": arrays["rows"],
-            "boxes": arrays["nodes/boxes"],
-            "first_records": arrays["nodes/first_rows"],
-            "level_starts": self._level_starts,
-            "columns": self.described,
-        }
-        for name, array in spans.items():
-            handle[name] = span_of(array)
-        handle["size"], handle["dimensions"] = shape.points, self.header.space.tree_dimensions
-        handle["leaf_size"], handle["leaves"], handle["height"] = shape.leaf_size, shape.leaves, shape.height
-        return handle
+        tree = arrays["points"], arrays["rows"], arrays["nodes/boxes"], arrays["nodes/first_rows"]
+        spans = map(span_of, (*tree, None, None, self._level_starts, self.described))
+        sizes = shape.points, self.header.space.tree_dimensions, shape.leaf_size, shape.leaves, shape.height
+        return np.array([(*spans, *sizes, 0)], handle_type(arrays["points"].dtype))
 
     @cached_property
     def extent(self) -> tuple[Floats, Floats]:
         """The box around all points, in tree space."""
-        root = self.arrays["nodes/boxes"][-1].astype(np.float64)
-        return root[:, 0].min(axis=1), root[:, 1].max(axis=1)
+        root = self.arrays["nodes/boxes"][-1].astype(np.float64, copy=False)
+        return np.minimum.reduce(root[:, 0], 1), np.maximum.reduce(root[:, 1], 1)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Store, (self.header, self.arrays)
