@@ -184,6 +184,10 @@ def _choose_children(tree: Tree, collector: Collector, team: Struct, height: int
             staying |= (at_most(others, bound) != 0) << member
         team.members[at(height)] = staying
     team.members[at(height - 1)] = going
+    if team.size == 1 and height == 1 and team.members[1]:  # it has nobody to share its waits for memory with
+        measures = load(team.waiting[1, 0], 0, FAN)
+        runner_up = team.nodes[1, 0] * FAN + lowest_bit(equal(measures, least(measures)))
+        _start_fetching_block(tree, runner_up * tree.leaf_size >> BLOCK_BITS)
     return going != 0
 
 
