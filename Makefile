@@ -26,7 +26,7 @@ bench: .venv/has-bench
 	$(BIN)/python -m bench.core
 
 bench-all: bench
-	for name in start spatial lookup learn tables update interfaces server calls pressure shards large soak; do $(BIN)/python -m bench.$$name || exit; done
+	for name in start embeddings spatial lookup learn tables update interfaces server calls pressure shards large soak; do $(BIN)/python -m bench.$$name || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -121,6 +121,21 @@ def digits() -> tuple[Any, Any] | None:
     return np.loadtxt(train, delimiter=",", usecols=range(64)), np.loadtxt(test, delimiter=",", usecols=range(64))
 
 
+def token_vectors(model: str) -> tuple[Any, Any] | None:
+    """A sentence-transformers model's vector for each of its tokens. A thousand are held out as the queries."""
+    from huggingface_hub import hf_hub_download
+    from safetensors import safe_open
+
+    try:
+        path = hf_hub_download(f"sentence-transformers/{model}", "model.safetensors")
+    except OSError as error:
+        print(f"skipped: {model} could not be downloaded: {error}")
+        return None
+    with safe_open(path, "numpy") as weights:
+        vectors = np.random.default_rng(0).permutation(weights.get_tensor("embeddings.word_embeddings.weight"))
+    return vectors[1000:], vectors[:1000]
+
+
 CASES = [
     Case("uniform 2-D 20k", partial(uniform, 20_000, 2, 200_000)),
     Case("uniform 3-D 1M float32", partial(uniform, 10**6, 3, 200_000, "f4")),
@@ -141,5 +156,6 @@ CASES = [
     Case("letter-recognition 16-D", letters),
     Case("optdigits 64-D", digits, (10,)),
     Case("uniform 128-D 100k float32", partial(uniform, 100_000, 128, 1_000, "f4"), (10,)),
+    Case("all-MiniLM-L6-v2 384-D", partial(token_vectors, "all-MiniLM-L6-v2"), (10,)),
     Case("uniform 3-D 1M", partial(uniform, 10**6, 3, 10_000), (100, 1000)),
 ]

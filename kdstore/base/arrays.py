@@ -27,7 +27,7 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 def address_of(array: Array) -> int:
     """Of a contiguous array. The first way takes a quarter of the time, but only a writable buffer."""
     if array.flags.writeable and array.size:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data
 
 

@@ -80,7 +80,9 @@ def long_keys_of(_: Any, measures: Any, records: Any, first_tag: Any, tag_bits: 
         )
         tags = builder.add(first_tag, kind(list(range(RUNG))))
         low = builder.and_(builder.or_(builder.shl(builder.zext(args[1], kind), tag_bits), tags), low_mask)
-        high = builder.and_(builder.bitcast(args[0], kind), builder.not_(low_mask))
+        # Kept clear of the subnormal numbers, which some libraries tell the processor to treat as 0.
+        bits = builder.add(builder.lshr(builder.bitcast(args[0], kind), kind([1] * RUNG)), kind([2**61] * RUNG))
+        high = builder.and_(bits, builder.not_(low_mask))
         return builder.bitcast(builder.or_(high, low), args[0].type)
 
     return measures(measures, records, types.int64, types.int64, types.int64), generate

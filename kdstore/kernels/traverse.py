@@ -16,13 +16,14 @@ from kdstore.kernels.memory import is_set
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.tree import (
     Tree,
+    as_one_leaf,
     block_range,
     node_index,
     node_positions,
     place_in_parent,
     usable_children,
     usable_lanes,
-    without_leaves,
+    with_usual_shapes,
 )
 from kdstore.kernels.vector import (
     LINE,
@@ -107,7 +108,7 @@ def traverse(
     other children. Gives up after `patience` blocks; returns the number of blocks scanned.
     """
     if start == SCAN_ALL:
-        tree = without_leaves(tree)
+        tree = as_one_leaf(tree)
     scanned, first_top = 0, tree.height if start == FROM_ROOT else 0
     for top in range(first_top, tree.height + 1):
         _climb_to(team, top)
@@ -138,6 +139,7 @@ def _climb_to(team: Struct, height: int) -> None:
     team.members[at(height)] = (2 << team.size - 1) - 1
 
 
+@with_usual_shapes
 @inline
 def _line_up_children(
     tree: Tree, points: Floats, norm: Norm, collector: Collector, team: Struct, height: int, has_climbed: bool
@@ -218,6 +220,7 @@ def _block_of(tree: Tree, team: Struct, member: int, step: int) -> int:
     return (team.nodes[0, at(member)] * tree.leaf_size >> BLOCK_BITS) + step
 
 
+@with_usual_shapes
 @inline
 def _measure_blocks(tree: Tree, points: Floats, norm: Norm, collector: Collector, team: Struct, step: int) -> int:
     """Measure one block of each member's leaf. Returns the members that found a candidate."""

@@ -1,17 +1,19 @@
 """The tree as kernels see it. docs/format.md describes the arrays."""
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from kdstore.base.arrays import Array, Ints
+from kdstore.base.limits import DEFAULT_LEAF_SIZE
 from kdstore.base.shape import BLOCK, BLOCK_BITS, FAN, FAN_BITS
 from kdstore.kernels.columns import COLUMN
 from kdstore.kernels.filters import Filter
 from kdstore.kernels.jit import at, inline, signed, structure
-from kdstore.kernels.memory import SPAN, array_at
+from kdstore.kernels.memory import SPAN, array_at, viewed_as
 from kdstore.kernels.vector import Lanes, first_lanes, load_some, splat
+from kdstore.native.marks import Function
 
 NO_PROGRAM = np.empty(0, np.int64)
 NO_RECORD = 2**32 - 1  # above every record
@@ -67,10 +69,32 @@ def tree_at(handles: Array, program: Ints) -> Tree:
 
 
 @inline
-def without_leaves(tree: Tree) -> Tree:
-    """The same points, as one leaf with no node above it."""
-    arrays = tree.points, tree.records, tree.boxes, tree.first_records, tree.passing, tree.live
-    return Tree(*arrays, tree.filter, tree.level_starts, tree.size, tree.dimensions, tree.size, signed(1), signed(0))
+def _reshaped(tree: Tree, has_bitmaps: bool, dimensions: int, leaf_size: int, height: int) -> Tree:
+    passing = viewed_as(tree.passing, np.uint16, len(tree.passing) if has_bitmaps else 0)
+    live = viewed_as(tree.live, np.uint8, len(tree.live) if has_bitmaps else 0)
+    arrays = tree.points, tree.records, tree.boxes, tree.first_records, passing, live
+    return Tree(*arrays, tree.filter, tree.level_starts, tree.size, dimensions, leaf_size, tree.leaves, height)
+
+
+@inline
+def as_one_leaf(tree: Tree) -> Tree:
+    """The same points, with no node above them."""
+    return _reshaped(tree, True, tree.dimensions, tree.size, 0)
+
+
+def with_usual_shapes(loop: Function) -> Function:
+    """Have LLVM compile a hot loop twice more, for trees of 2 and 3 dimensions with default leaves and no bitmaps."""
+
+    @inline
+    def in_its_shape(tree: Tree, *rest: Any) -> Any:
+        is_usual = (tree.leaf_size == DEFAULT_LEAF_SIZE) & (len(tree.passing) + len(tree.live) == 0)
+        if is_usual & (tree.dimensions == 3):
+            return loop(_reshaped(tree, False, 3, DEFAULT_LEAF_SIZE, tree.height), *rest)
+        if is_usual & (tree.dimensions == 2):
+            return loop(_reshaped(tree, False, 2, DEFAULT_LEAF_SIZE, tree.height), *rest)
+        return loop(tree, *rest)
+
+    return cast(Function, in_its_shape)
 
 
 @inline

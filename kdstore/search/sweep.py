@@ -1,4 +1,4 @@
-"""Driving the sweep kernel: cutting a batch into spans, and giving each a sketch of the points."""
+"""Driving the sweep kernel: when it beats the tree, the spans of a batch, and the sketch that each of them uses."""
 
 from functools import cached_property
 
@@ -25,6 +25,10 @@ CACHED_BYTES = 2**19
 POOL_WORDS = 2**19
 TERMS_IN_A_SECOND = 2**35
 
+OVERHEAD = 8  # what a sweep spends on each query besides its blocks, in the tree's blocks
+GLANCE = 128  # a short trial of the tree scans one block in so many
+RETRY_EVERY = 64  # failures, at the most, between long trials
+
 CENTRE_SAMPLE = 8  # queries
 OFF_CENTRE = 8  # times their own spread, from which queries are too far from the stored centre for its sketch
 
@@ -32,6 +36,21 @@ OFF_CENTRE = 8  # times their own spread, from which queries are too far from th
 class Sweeper:
     def __init__(self, store: Store) -> None:
         self._store, self.stored = store, stored_sketch(store.arrays)
+        self._failures = 0  # of the tree's trials, since the last long one that it passed
+
+    def break_even(self, gain: int) -> int:
+        """The blocks that the tree may scan for a query on trial, if a block costs the sweep `gain` times less."""
+        return self._store.header.shape.blocks // (gain if self._trial_is_long() else GLANCE) + OVERHEAD
+
+    def note_trial(self, failed: bool) -> None:
+        if failed and self.stored:
+            self._failures += 1
+        elif self._trial_is_long():
+            self._failures = 0
+
+    def _trial_is_long(self) -> bool:
+        """A long trial costs as much as a short sweep. So it follows only 0, 1, 2, 4 and so on failures."""
+        return self._failures.bit_count() <= 1 or self._failures % RETRY_EVERY == 0
 
     def run(
         self,

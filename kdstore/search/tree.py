@@ -57,14 +57,10 @@ FIRST_HOMES = 2048
 
 SWEEP_FROM = 8  # dimensions
 SWEEP_GAIN = 5  # a block costs the sweep about this many times less than it costs the tree
-SWEEP_OVERHEAD = 8  # what it spends on each query besides, in the tree's blocks
+LONE_GAIN = 3  # the same for a lone query, which shares the reading of the sketch with no other
 SWEEP_TRIALS = 5  # queries
 # The sweep pays only if its shortlist is a small share of the points: they must be this many times k.
 SWEEP_SHARE_WITH_LEADERS, SWEEP_SHARE = 16, 256
-# The same for a lone query, which reads a stored sketch from memory.
-LONE_GAIN, LONE_OVERHEAD = 3, 16
-GLANCE = 128  # a short trial reads one block in so many
-RETRY_EVERY = 64  # misses, at the most
 
 _EUCLIDEAN = Euclidean()
 _AS_GIVEN, _SCANNING = Order(), Order(start=SCAN_ALL)
@@ -129,13 +125,12 @@ class TreeSearch:
     def __init__(self, store: Store) -> None:
         self.store, self.shape, self.selections = store, store.header.shape, Selections(store)
         space = store.header.space
-        self._dimensions = space.tree_dimensions
-        self._period = space.period
+        self._dimensions, self._period = space.tree_dimensions, space.period
         self._unfiltered = store.handle, NO_PROGRAM
         self._brief_patience = BRIEF_TERMS // self._dimensions + 1
         # A smaller batch gains nothing from being ordered, shared or swept.
         self._planned_from = ORDER_FROM if self._dimensions < SWEEP_FROM else GROUP
-        self._sweeper, self._misses = Sweeper(store), 0
+        self._sweeper = Sweeper(store)
         self._find, self._count = _entries(find_nearest, store.handle.dtype), _entries(count_within, store.handle.dtype)
 
     def norm(self, p: float) -> Norm:
@@ -352,17 +347,15 @@ class TreeSearch:
         self._check(self._sweeper.run(handle, points, order, wanted, tuple(answers), search.threads), points)
 
     def _tree_or_sweep(self, find: Kernel, task: Task, search: Search) -> None:
-        """A few queries are their own trial. The more often the tree has failed, the more seldom it gets a long one."""
-        in_full = self._misses % RETRY_EVERY & (self._misses - 1) == 0
-        patience = self.shape.blocks // (LONE_GAIN if in_full else GLANCE) + LONE_OVERHEAD
+        """A few queries are their own trial."""
         try:
-            self._in_one_go(find, task, search, search.k, patience)
+            self._in_one_go(find, task, search, search.k, self._sweeper.break_even(LONE_GAIN) * len(task[1]))
         except NotBriefError:
-            self._misses += 1
+            self._sweeper.note_trial(failed=True)
             with self.store.reading_ahead():
                 self._sweep(task, search, _AS_GIVEN)
         else:
-            self._misses *= not in_full
+            self._sweeper.note_trial(failed=False)
 
     def _boxes_fail(self, find: Kernel, task: Task, search: Search) -> bool:
         """Try the tree on a few queries, giving up on each where the sweep would have been done."""
@@ -370,8 +363,8 @@ class TreeSearch:
         selection = self._with_bitmaps(search)  # in so many dimensions, a batch tests most points anyway
         view = selection.view if selection else self._unfiltered
         trials = range(0, count, count // min(SWEEP_TRIALS, count // 4))
-        break_even = self.shape.blocks // SWEEP_GAIN + SWEEP_OVERHEAD
-        scratch = self._scratch(search.k)
+        break_even, scratch = self._sweeper.break_even(SWEEP_GAIN), self._scratch(search.k)
         scanned = [find(task, view, _AS_GIVEN, trial, trial + 1, 2 * break_even, scratch) for trial in trials]
         self._check(min(scanned), points)
-        return sum(scanned) > break_even * len(trials)
+        self._sweeper.note_trial(failed := sum(scanned) > break_even * len(trials))
+        return failed
