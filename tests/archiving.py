@@ -40,6 +40,11 @@ def answers(index):
     }
 
 
+def vectors():
+    """Enough dimensions for a sketch. They come from whole numbers, so that they are the same under every NumPy."""
+    return (np.arange(40 * 129).reshape(40, 129) ** 2 % 1009 / 7 - 70).astype("f4")
+
+
 def main():
     random, count, folder = np.random.default_rng(0), 40, ARCHIVE / f"format-{FORMAT_VERSION}"
     if folder.exists():
@@ -63,6 +68,7 @@ def main():
     )
     options = {"coords": ["x", "y"], "leaf_size": 3, "skip_bad_rows": True}
     found = {name: answers(kdstore.build(table, folder / name, **options, **space)) for name, space in SPACES.items()}
+    kdstore.build(vectors(), folder / "vectors.h5", metric="cosine")
     lines = (f"{json.dumps(name)}: {json.dumps(answer)}" for name, answer in found.items())
     (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

@@ -183,14 +183,17 @@ class _Build:
         return Header(info, self.space, cells, sketched)
 
     def _mapped(self, given: SlotStore, sink: Sink) -> SlotStore:
-        """Write the points as they were given, and return them in tree space."""
+        """Write what keeps the points as they were given, and return them in tree space."""
         mapped = SlotStore(self.space.tree_dimensions, "f8", self.limit, given.count, self.budget, self.files)
         meter = Meter(self.progress, "mapping", given.count)
         for start, stop in spans(given.count, given.piece):
             values: Array = given.empty(stop - start)
             given.read(start, values)
             points = np.ascontiguousarray(values[:, : given.dimensions])
-            sink.write("originals", start, points)
+            if sink.header.holds_lengths:
+                sink.write("lengths", start, np.sqrt(np.square(points, dtype=np.float64).sum(axis=1)))
+            else:
+                sink.write("originals", start, points)
             mapped.append(self.space.to_tree(points, "point"), 1)
             meter.advance(stop - start)
         given.release()

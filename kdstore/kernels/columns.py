@@ -30,6 +30,7 @@ COLUMN = structure(
     axis=np.int64,
     axes=np.int64,  # 1 for any other column
     by_position=np.int64,
+    lengths=SPAN,  # by record, if those points are the directions of float32 vectors
 )
 
 NULL, DAMAGED = -1, -2  # in place of a cell's number

@@ -66,7 +66,10 @@ def _ordinal(column: Struct, cell: int, position: int) -> int:
         place = ((position >> BLOCK_BITS) * column.axes + column.axis) * BLOCK + (position & (BLOCK - 1))
     if column.stored == Stored.FLOAT32:
         return ordinal_of_float(np.float64(array_at(column.values, np.float32)[at(place)]))
-    return ordinal_of_float(array_at(column.values, np.float64)[at(place)])
+    value = array_at(column.values, np.float64)[at(place)]
+    if column.lengths.length:
+        value = np.float64(np.float32(value * array_at(column.lengths, np.float64)[at(cell)]))
+    return ordinal_of_float(value)
 
 
 @inline

@@ -31,7 +31,10 @@ def describe_columns(
     coords, source = described[: info.dimensions], arrays.get("originals", arrays["points"])
     coords["stored"] = Stored.FLOAT32 if source.itemsize == 4 else Stored.FLOAT
     coords["cells"], coords["values"] = info.points, span_of(source)
-    coords["axis"], coords["axes"], coords["by_position"] = range(info.dimensions), info.dimensions, header.space.plain
+    coords["axis"], coords["axes"] = range(info.dimensions), info.dimensions
+    coords["by_position"] = "originals" not in arrays
+    if header.holds_lengths:
+        coords["lengths"] = span_of(arrays["lengths"])
 
     stored = list(groups.values()) if info.label is None else [CLASSES, *groups.values(), CLASSES]
     for number, group in enumerate(stored, info.dimensions):

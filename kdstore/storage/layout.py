@@ -69,6 +69,11 @@ class Header:
     def __post_init__(self) -> None:
         self.shape = Shape(self.info.points, self.info.leaf_size)
 
+    @property
+    def holds_lengths(self) -> bool:
+        """In place of the originals: a float32 vector is its float64 direction times its length, rounded."""
+        return self.sketched and self.space.metric.needs_direction and self.info.dtype == "float32"
+
     @cached_property
     def specs(self) -> dict[str, Spec]:
         info, shape, axes = self.info, self.shape, self.space.tree_dimensions
@@ -86,11 +91,13 @@ class Header:
             specs["sketch/centre"] = Spec((axes,), "<f8")
             specs["sketch/lengths"] = Spec((shape.blocks, BLOCK), "<f8")
             specs["sketch/codes"] = Spec((shape.blocks, ceil_div(axes, 2), BLOCK, 2), "<i2")
-        if self.space.plain or info.key is not None:
+        if self.space.plain or self.holds_lengths or info.key is not None:
             specs["locator"] = Spec((info.points,), "<u2")
         if info.key is not None:
             specs["keys"] = Spec((info.points,), "<u8")
-        if not self.space.plain:
+        if self.holds_lengths:
+            specs["lengths"] = Spec((info.points,), "<f8")
+        elif not self.space.plain:
             specs["originals"] = Spec((info.points, info.dimensions), given)
         if info.row_count != info.points:
             specs["source_rows"] = Spec((info.points,), "<i8")

@@ -173,7 +173,14 @@ class Store:
         gather = entry_for(gather_points, arrays["points"].dtype)
         if not gather.call(arrays["points"], arrays["rows"], arrays["locator"], shift, records, found):
             raise self.damaged("/locator and /rows disagree")
-        return found
+        return self.as_given(found, records).astype(np.float64, copy=False)
+
+    def as_given(self, points: Array, records: Array) -> Array:
+        """Some records' points from the tree, in an index without originals."""
+        if not self.header.holds_lengths:
+            return points
+        with np.errstate(all="ignore"):  # only a damaged length overflows
+            return (points * self.arrays["lengths"].take(records, mode="clip")[:, None]).astype(np.float32)
 
     def columns(self, names: Iterable[str], records: Ints) -> dict[str, Column]:
         """Coordinates, the label or stored columns."""

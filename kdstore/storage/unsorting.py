@@ -1,6 +1,6 @@
 """Reading all of a file's points in the order of their records.
 
-In the plain space they lie only in the tree's order, and finding each by its locator would read the file at random.
+Without /originals they lie only in the tree's order, and finding each by its locator would read the file at random.
 So one pass deals them out to windows of records, in a scratch file if there are several.
 """
 
@@ -31,7 +31,7 @@ class PointsInOrder:
 
     def read(self, records: Ints) -> Array:
         """Each call must ask for the records that follow those of the call before."""
-        if not self._store.header.space.plain:
+        if "originals" in self._store.arrays:
             return self._store.coordinates(records)
         points, done = np.empty(len(records), self._point), 0
         while done < len(points):
@@ -77,5 +77,6 @@ class PointsInOrder:
         blocks, records = self._store.arrays["points"], self._store.arrays["rows"]
         for start, stop in spans(len(blocks), ceil_div(_PIECE_BYTES, blocks[0].nbytes)):
             own = records[start * BLOCK : stop * BLOCK]
-            yield own, blocks[start:stop].transpose(0, 2, 1).reshape(-1, blocks.shape[1])[: len(own)]
+            points = blocks[start:stop].transpose(0, 2, 1).reshape(-1, blocks.shape[1])[: len(own)]
+            yield own, self._store.as_given(points, own)
             self._store.release_pages()

@@ -28,12 +28,31 @@ def case(seed, shape, dimensions=(1, 2, 3, 3, 4, 7, 17), sizes=(1, 2, 15, 16, 33
 def test_nearest(shape):
     for seed in range(25):
         random, points, index, queries, where, keep = case(seed, shape)
-        k, p = random.choice([1, 1, 2, 10, 16, 17, 60, 400]), random.choice([2, 2, 2, 1, np.inf])
+        k, p = random.choice([1, 1, 2, 10, 15, 16, 31, 32, 60, 127, 128, 400]), random.choice([2, 2, 2, 1, np.inf])
         reach = random.choice([np.inf, random.choice(brute.measures(points, queries[:1], p)[1][0])])
         expected = brute.nearest(points, queries, k, p, max_distance=reach, keep=keep)
         for algorithm in ("auto", "brute"):
             found = index.query(queries, k, p=p, max_distance=reach, where=where, algorithm=algorithm)
             brute.assert_same(found, expected)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_long_answers(shape):
+    """They are dealt into buckets before they are sorted."""
+    random = np.random.default_rng(0)
+    points = SHAPES[shape](random, 9000, 3)
+    index, queries = kdstore.build(points), queries_for(random, points, 3)
+    for k in (2048, 2500, 9000):
+        brute.assert_same(index.query(queries, k), brute.nearest(points, queries, k))
+
+
+@pytest.mark.parametrize("k", [1, 4, 40])
+def test_queries_in_order_and_out_of_it(k):
+    random = np.random.default_rng(k)
+    points, queries = (random.normal(size=(count, 2)).cumsum(axis=0) for count in (9000, 700))
+    index, expected, shuffled = kdstore.build(points), brute.nearest(points, queries, k), random.permutation(700)
+    brute.assert_same(index.query(queries, k), expected)
+    brute.assert_same(index.query(queries[shuffled], k), [part[shuffled] for part in expected])
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -82,6 +82,25 @@ def test_garbage_in_an_array_is_named_and_crashes_nothing(original, copy):
                 kdstore.verify(copy)
 
 
+def test_garbage_beside_a_sketch_crashes_nothing(tmp_path):
+    random, path = np.random.default_rng(1), tmp_path / "x.h5"
+    points = random.normal(size=(600, 129)).astype("f4")
+    store = kdstore.build(points, path, metric="cosine").store
+    data = path.read_bytes()
+    for name, offset in store.file.offsets.items():
+        size = store.arrays[name].nbytes
+        for garbage in (random.bytes(size), b"\xff" * size, b"\x7f" * size, bytes(size)):
+            (copy := tmp_path / "copy.h5").write_bytes(data[:offset] + garbage + data[offset + size :])
+            with kdstore.open(copy) as index:
+                for count in (1, 40):
+                    with suppress(kdstore.KdstoreError):
+                        index.query(points[:count] + 1, 5)
+                    with suppress(kdstore.KdstoreError):
+                        index.neighbors(2, rows=np.arange(count), where={"column1": kdstore.between(0, 9)})
+            with pytest.raises(DamagedIndexError, match=f"wrong checksum in /{name};"):
+                kdstore.verify(copy)
+
+
 def test_truncations(copy):
     sizes = {
         *np.random.default_rng(0).integers(0, copy.stat().st_size, 60).tolist(),
@@ -137,10 +156,12 @@ def test_a_dataset_of_the_wrong_kind(original, copy, replace, message):
         ("labels", 5, 6, "class that does not exist"),
         ("columns/2/offsets", 5, 0, "out of order"),
         ("classes/values", 0, 255, "UTF-8"),
+        ("sketch/codes", 5, 32001, "/sketch/codes and /points disagree"),
+        ("sketch/lengths", 5, 0, "/sketch/lengths and /points disagree"),
     ],
 )
 def test_verify_finds_wrong_content_under_right_checksums(tmp_path, name, place, value, message):
-    store = kdstore.build(POINTS, **CELLS).store
+    store = kdstore.build(np.tile(POINTS, 50) if "sketch" in name else POINTS, **CELLS).store
     sink = MemorySink(store.header)
     for array_name, array in store.arrays.items():
         sink.write(array_name, 0, array)

@@ -7,7 +7,7 @@ import pytest
 import xxhash
 
 import kdstore
-from archiving import ARCHIVE, QUERIES, answers
+from archiving import ARCHIVE, QUERIES, answers, vectors
 from kdstore.storage.layout import FORMAT_VERSION
 from reader import Reader
 
@@ -38,6 +38,23 @@ def test_the_independent_reader_agrees_with_the_archive(path, expected):
         if "key" in expected:
             assert reader.record_of(cells[expected["key"]]) == record
     assert reader.origin().get("built_at") == expected.get("built_at")
+
+
+def test_an_archived_sketch_is_as_the_page_says():
+    path, points = ARCHIVE / "format-2/vectors.h5", vectors()
+    kdstore.verify(path)
+    index, reader = kdstore.open(path), Reader(path)
+    for query in points[:4] + 9:
+        assert index.query(query, 2)[1][0].tolist() == [record for _, record in reader.nearest(query, 2)]
+    np.testing.assert_array_equal(np.column_stack(list(index.take(range(40), index.info.coords).values())), points)
+
+    restored = reader.points[:40] * reader.file["lengths"][:][reader.records, None]
+    np.testing.assert_array_equal(restored.astype("f4"), points[reader.records])
+    offsets = reader.points - reader.file["sketch/centre"][:]
+    lengths, codes = reader.file["sketch/lengths"][:].reshape(-1, 1), reader.file["sketch/codes"][:]
+    np.testing.assert_allclose(lengths[:, 0], np.linalg.norm(offsets, axis=1))
+    expected = np.pad(np.rint(offsets * (32000 / lengths)), ((0, 0), (0, 1)))
+    np.testing.assert_array_equal(codes.transpose(0, 2, 1, 3).reshape(len(offsets), -1), expected)
 
 
 @pytest.mark.parametrize("memory", ["1GB", "10kB"])
