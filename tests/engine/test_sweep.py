@@ -88,12 +88,12 @@ def test_the_sweep_is_exact_on_awkward_data(shape, dimensions, always_sweeping):
 
 
 def test_the_margin_covers_the_worst_rounding(always_sweeping):
-    """Every code of the nearest point is rounded away from the query, and every code of its rivals towards it."""
+    """Half of the near points have every code rounded away from the query, and the others towards it."""
     random, dimensions = np.random.default_rng(0), 256
     query = np.ones(dimensions)
     signs = np.array([random.permutation([1.0, -1.0] * (dimensions // 2)) for _ in range(200)])
     shifts = random.choice([0.49, 0.51], (len(signs), 1)) + random.uniform(-0.005, 0.005, (len(signs), 1))
-    near = (signs + shifts / 2000) * random.uniform(1 - 1e-5, 1 + 1e-5, (len(signs), 1))
+    near = (signs + shifts / 2000) * random.uniform(1 - 1e-4, 1 + 1e-4, (len(signs), 1))
     points = np.concatenate([near, -2 * near, np.zeros((900, dimensions))])
     index = kdstore.build(points, columns={"near": np.arange(len(points)) < len(near)})
     assert not index.store.arrays["sketch/centre"].any()
