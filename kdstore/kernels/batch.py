@@ -1,5 +1,6 @@
 """The search kernels: each runs the traversal for a stretch of a batch."""
 
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ from kdstore.kernels.units import UNBOUNDED
 from kdstore.kernels.vector import LINE, prefetch
 
 TEAM_WORDS = 2**16  # for a team's pools, which should stay in the cache
+MAPPED_WORDS = 2**19  # from so many, scratch gets a map of its own, as malloc would keep it for every thread
 OUT_OF_RANGE, NO_SUCH_RECORD = -1, -2  # a kernel's result for a bad query, and for a damaged index
 FETCHED_HITS = 64  # of an answer that is about to be written
 NOTHING = -1.0  # as a bound
@@ -78,7 +80,10 @@ class Scratch(NamedTuple):
 
 def new_scratch(k: int) -> Scratch:
     """For any k up to this one."""
-    return Scratch(aligned((1,), TEAM), aligned((max(pool_words(k, 1), TEAM_WORDS),), "f8"))
+    words = max(pool_words(k, 1), TEAM_WORDS)
+    if words < MAPPED_WORDS:
+        return Scratch(aligned((1,), TEAM), aligned((words,), "f8"))
+    return Scratch(aligned((1,), TEAM), np.frombuffer(mmap.mmap(-1, 8 * words, mmap.MAP_PRIVATE)))
 
 
 @inline

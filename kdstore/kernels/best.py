@@ -30,13 +30,13 @@ from kdstore.kernels.tree import Tree, node_index, records_in
 from kdstore.kernels.units import distance_of
 from kdstore.kernels.vector import Lanes, below, choose, either, equal, least, load, splat, store, take_lowest
 
-PACKED_FROM = 32  # neighbours
+PACKED_FROM = 32  # for a smaller k, the leaders' pool takes whole blocks
 NO_PAGE = (-1.0, -1.0)  # as `after`: every candidate counts
 
 
 class Form(IntEnum):
     SINGLE = 0  # k = 1: only the best point so far
-    LEADERS = 1  # k up to LEADERS_K: whole blocks go into the pool, and their keys into the leaders
+    LEADERS = 1  # k up to LEADERS_K: candidates go into the pool, and their keys into the leaders
     POOL = 2  # any larger k, and any later page of a long result
 
 
@@ -94,9 +94,12 @@ class Best(NamedTuple):
 
     def wins_tie(self, member: int, measure: float, record: int) -> bool:
         pool = self.pools.states[at(member)]
-        if self.form == Form.LEADERS:
-            return count_before(self.pools, member, measure, record) < pool.k
-        return precedes(measure, record, pool.last_measure, pool.last_record)
+        may_win = precedes(measure, record, pool.last_measure, pool.last_record)
+        if may_win and self.form == Form.LEADERS and count_before(self.pools, member, measure, record) >= pool.k:
+            pool.bound = pool.last_measure = measure
+            pool.last_record = record
+            return False
+        return may_win
 
 
 @inline

@@ -22,10 +22,10 @@ from kdstore.kernels.vector import Lanes, at_most, count_bits, first_lanes, high
 POOL = structure(
     k=np.int64,
     bound=np.float64,  # no point that measures more is among the best k
-    ties_from=np.float64,  # the k-th best measures at least this
-    # The k-th best when it was last known exactly. It decides ties, which the bound alone cannot.
+    # Nor is one that comes after this. It decides ties, which the bound alone cannot.
     last_measure=np.float64,
     last_record=np.int64,
+    ties_from=np.float64,  # the k-th best so far measures at least this
     count=np.int64,
     sorted_count=np.int64,  # how many candidates the last cut left
     keyed=np.int64,  # how many the leaders have seen

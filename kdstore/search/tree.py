@@ -46,7 +46,7 @@ from kdstore.storage.store import Store
 ORDER_FROM = 128  # queries in a batch that is worth sorting
 ORDER_BITS = 16  # of a home leaf's number, at the most, that a batch is sorted by
 DENSE_BATCH = 4096  # a batch with a query for every so many points reads most of the file
-SCRATCH_K = 128  # each thread keeps its scratch memory for up to so many neighbours
+SCRATCH_K = 8192  # each thread keeps its scratch memory for up to so many neighbours
 BRIEF_TERMS = 2**13  # a brief search scans this many blocks of one axis
 
 # A batch's first span is timed to size the others. These keep it short, whatever its queries cost.

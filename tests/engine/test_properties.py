@@ -46,6 +46,11 @@ def test_long_answers(shape):
         brute.assert_same(index.query(queries, k), brute.nearest(points, queries, k))
 
 
+def test_an_answer_too_long_for_ordinary_scratch():
+    points = np.random.default_rng(0).random((120_000, 2)).round(3)
+    brute.assert_same(kdstore.build(points).query(points[:2], 100_000), brute.nearest(points, points[:2], 100_000))
+
+
 @pytest.mark.parametrize("k", [1, 4, 40])
 def test_queries_in_order_and_out_of_it(k):
     random = np.random.default_rng(k)
