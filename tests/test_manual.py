@@ -50,7 +50,7 @@ def test_the_http_page(tmp_path, monkeypatch):
     kdstore.build("towns.csv", "towns.h5").close()
     with serve("towns.h5", "--http", 0) as server:
         found = []
-        for _, url, *data in map(shlex.split, blocks("docs/http.md", "sh")[0].splitlines()[1:]):
+        for _, url, *data in map(shlex.split, blocks("docs/http.md", "sh")[1].splitlines()):
             reply = call(server, url.removeprefix("http://127.0.0.1:8080"), data[1].encode() if data else None)
             found.append([record["label"] for record in reply.json])
     assert found == [["Lyon", "Paris"], ["Lyon", "Rome", "Oslo", "Paris"]]
