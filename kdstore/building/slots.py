@@ -6,6 +6,7 @@ from typing import IO
 import numpy as np
 
 from kdstore.base.arrays import Array, aligned, spans
+from kdstore.base.pages import Pages
 from kdstore.base.shape import ceil_div
 from kdstore.base.threads import for_each
 from kdstore.building.budget import Budget
@@ -14,6 +15,7 @@ from kdstore.kernels.partition import QUAD, Slots, fill_slots
 from kdstore.storage.disk import read_into, write_from
 
 PIECE_BYTES = 2**21
+RELEASED_BYTES = 2**25  # of slots at a time; malloc reuses a smaller block by itself
 
 
 def as_slots(values: Array) -> Slots:
@@ -34,7 +36,8 @@ class SlotStore:
         self.piece = max(1, PIECE_BYTES // self.slot_bytes)
         self._budget, self._files = budget, files
         self._file: IO[bytes] | None = None
-        self._values = self.empty(expected if expected <= limit else 0)
+        self._pages: Pages | None = None
+        self._make_room(expected if expected <= limit else 0)
         if expected > limit:
             self._spill()
 
@@ -52,7 +55,8 @@ class SlotStore:
             if total + first > self.limit:  # growing holds two copies for a moment
                 self._spill()
             else:
-                held, self._values = self._values, self.empty(min(self.limit, 4 * total))
+                held = self._values
+                self._make_room(min(self.limit, 4 * total))
                 self._values[:first] = held[:first]
 
         def fill(span: tuple[int, int]) -> None:
@@ -80,12 +84,22 @@ class SlotStore:
         assert self._file is not None
         write_from(self._file.fileno(), values, start * self.slot_bytes)
 
+    def release_before(self, slot: int) -> None:
+        """The next arrays can then have their memory, which is cheaper than memory that nobody has used."""
+        if self._pages is not None:
+            self._pages.give_back(slot * self.slot_bytes)
+
     def release(self) -> None:
-        self._values = self._values[:0].copy()
+        self._values, self._pages = self._values[:0].copy(), None
         if self._file is not None:
             self._file.close()
+
+    def _make_room(self, count: int) -> None:
+        size = count * self.slot_bytes
+        self._pages = Pages(size) if size > RELEASED_BYTES else None
+        self._values = self._pages.data.view(self.dtype).reshape(count, -1) if self._pages else self.empty(count)
 
     def _spill(self) -> None:
         self._file = self._files.enter_context(self._budget.scratch_file())
         self.write(0, self.resident())
-        self._values = self.empty(0)
+        self._make_room(0)

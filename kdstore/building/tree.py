@@ -8,7 +8,7 @@ from kdstore.base.progress import Meter, Progress
 from kdstore.base.shape import BLOCK, FAN, ceil_div
 from kdstore.base.threads import for_each
 from kdstore.building.external import Stretches, split_on_disk
-from kdstore.building.slots import SlotStore, as_slots
+from kdstore.building.slots import PIECE_BYTES, RELEASED_BYTES, SlotStore, as_slots
 from kdstore.kernels.jit import entry_for
 from kdstore.kernels.pack import fill_locator, pack_leaves
 from kdstore.kernels.partition import FRAMES, SCRATCH_SIZE, Rule, split_nodes
@@ -81,8 +81,11 @@ class TreeWriter:
             self._sink.write("nodes/split_dim", root * first, axes[first:end])
             self._sink.write("nodes/split_value", root * first, cuts[first:end])
         first, unit = self._shape.positions(root)[0], BLOCK * self._shape.leaf_size
-        chunks = spans(len(values), unit * ceil_div(self._store.piece, unit))
-        for_each(lambda span: self._pack(first + span[0], values[slice(*span)]), chunks, self._threads)
+        chunk = unit * ceil_div(self._store.piece, unit)
+        for start, stop in spans(len(values), chunk * (RELEASED_BYTES // PIECE_BYTES)):
+            starts = range(start, stop, chunk)
+            for_each(lambda slot: self._pack(first + slot, values[slot : slot + chunk]), starts, self._threads)
+            self._store.release_before(stop)
 
     def _arrange(self, values: Array, rule: Rule, axes: Array, cuts: Array) -> None:
         """The top levels are split one at a time, each across the threads; then whole subtrees are."""

@@ -1,6 +1,5 @@
 """The search kernels: each runs the traversal for a stretch of a batch."""
 
-import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from kdstore.base.arrays import Array, Floats, Ints, aligned
 from kdstore.base.interrupts import NEVER
 from kdstore.base.limits import LARGEST_COORDINATE
+from kdstore.base.pages import WORTH_MAPPING, Pages
 from kdstore.base.shape import BLOCK, BLOCK_BITS
 from kdstore.base.units import Unit
 from kdstore.kernels.best import NO_PAGE, best_of, reset_best, write_best
@@ -35,7 +35,6 @@ from kdstore.kernels.units import UNBOUNDED
 from kdstore.kernels.vector import LINE, prefetch
 
 TEAM_WORDS = 2**16  # for a team's pools, which should stay in the cache
-MAPPED_WORDS = 2**19  # from so many, scratch gets a map of its own, as malloc would keep it for every thread
 OUT_OF_RANGE, NO_SUCH_RECORD = -1, -2  # a kernel's result for a bad query, and for a damaged index
 FETCHED_HITS = 64  # of an answer that is about to be written
 NOTHING = -1.0  # as a bound
@@ -81,9 +80,8 @@ class Scratch(NamedTuple):
 def new_scratch(k: int) -> Scratch:
     """For any k up to this one."""
     words = max(pool_words(k, 1), TEAM_WORDS)
-    if words < MAPPED_WORDS:
-        return Scratch(aligned((1,), TEAM), aligned((words,), "f8"))
-    return Scratch(aligned((1,), TEAM), np.frombuffer(mmap.mmap(-1, 8 * words, mmap.MAP_PRIVATE)))
+    memory = Pages(8 * words).data.view(np.float64) if 8 * words >= WORTH_MAPPING else aligned((words,), "f8")
+    return Scratch(aligned((1,), TEAM), memory)
 
 
 @inline

@@ -183,3 +183,10 @@ def test_memory_sizes():
     assert [memory_bytes(size) for size in ("512MB", "1.5 gb", "2GiB", 1000, "1G")] == [512e6, 1.5e9, 2**31, 1000, 1e9]
     with pytest.raises(kdstore.KdstoreError, match="such as 512MB"):
         memory_bytes("lots")
+
+
+def test_a_large_build_loses_no_point_as_it_gives_its_slots_back():
+    points = np.random.default_rng(0).random((2_200_001, 3))
+    index = kdstore.build(points)
+    taken = index.take(np.arange(len(points)), index.info.coords)
+    np.testing.assert_array_equal(np.column_stack(list(taken.values())), points)
