@@ -37,6 +37,7 @@ class SlotStore:
         self._budget, self._files = budget, files
         self._file: IO[bytes] | None = None
         self._pages: Pages | None = None
+        self._values: Array
         self._make_room(expected if expected <= limit else 0)
         if expected > limit:
             self._spill()
