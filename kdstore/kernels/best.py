@@ -26,9 +26,23 @@ from kdstore.kernels.pool import (
     write_pool,
 )
 from kdstore.kernels.ranking import lanes_before, precedes
-from kdstore.kernels.tree import Tree, node_index, records_in
+from kdstore.kernels.tree import ALL_LANES, NO_RECORD, Tree, node_index, records_in
 from kdstore.kernels.units import distance_of
-from kdstore.kernels.vector import Lanes, below, choose, either, equal, least, load, splat, store, take_lowest
+from kdstore.kernels.vector import (
+    Lanes,
+    at_most,
+    below,
+    choose,
+    count_bits,
+    either,
+    equal,
+    least,
+    load,
+    lowest_bit,
+    splat,
+    store,
+    take_lowest,
+)
 
 PACKED_FROM = 32  # for a smaller k, the leaders' pool takes whole blocks
 NO_PAGE = (-1.0, -1.0)  # as `after`: every candidate counts
@@ -52,13 +66,13 @@ class Best(NamedTuple):
     def bound(self, member: int) -> float:
         return self.pools.states[at(member)].bound
 
-    def offer(self, tree: Tree, member: int, block: int, measures: Lanes, lanes: int) -> bool:
+    def offer(self, tree: Tree, member: int, block: int, measures: Lanes) -> bool:
         if self.form == Form.SINGLE:
-            _offer_to_single(self.pools.states[at(member)], tree, block, measures, lanes)
+            _offer_to_single(self.pools.states[at(member)], tree, block, measures)
         elif self.form == Form.LEADERS:
-            return _offer_to_leaders(self, member, measures, records_in(tree, block, lanes), lanes)
+            return _offer_to_leaders(self, member, measures, records_in(tree, block))
         else:
-            records = records_in(tree, block, lanes)
+            records, lanes = records_in(tree, block), ALL_LANES
             if self.after[0] >= 0:
                 lanes &= ~lanes_before(measures, records, self.after[0], int(self.after[1]) + 1)
             offer_to_pool(self.pools, member, measures, records, lanes)
@@ -133,27 +147,30 @@ def write_best(best: Best, member: int, unit: Unit, distances: Floats, found: In
 
 
 @inline
-def _offer_to_single(pool: Struct, tree: Tree, block: int, measures: Lanes, lanes: int) -> None:
-    measures = choose(lanes, measures, np.inf)
+def _offer_to_single(pool: Struct, tree: Tree, block: int, measures: Lanes) -> None:
+    """The block's best is at least as near as the best so far, which is the bound."""
     smallest = least(measures)
-    record = signed(least(records_in(tree, block, equal(measures, smallest))))
-    wins = precedes(smallest, record, pool.last_measure, pool.last_record)
-    note_last(pool, min(smallest, pool.last_measure), either(wins, record, pool.last_record))
+    lanes = equal(measures, smallest)
+    if count_bits(lanes) == 1:
+        record = signed(tree.records[at(block * BLOCK + lowest_bit(lanes))])
+    else:
+        record = signed(least(choose(lanes, records_in(tree, block), NO_RECORD)))
+    note_last(pool, smallest, either(smallest < pool.last_measure, record, min(record, pool.last_record)))
     pool.count = 1
 
 
 @inline
-def _offer_to_leaders(best: Best, member: int, measures: Lanes, records: Lanes, lanes: int) -> bool:
+def _offer_to_leaders(best: Best, member: int, measures: Lanes, records: Lanes) -> bool:
     """Returns whether sixteen candidates wait. With many rungs a merge costs more than packing does."""
     pools, pool = best.pools, best.pools.states[at(member)]
     if pool.count + 2 * BLOCK > best.tag_mask:
         _make_room(best, member)
     if pool.k < PACKED_FROM:
-        store(pools.measures, member * pools.room + pool.count, choose(lanes, measures, np.inf))
+        store(pools.measures, member * pools.room + pool.count, measures)
         store(pools.records, member * pools.room + pool.count, records)
         pool.count += BLOCK
     else:
-        add_lanes(pools, member, measures, records, lanes)
+        add_lanes(pools, member, measures, records, at_most(measures, pool.bound))
     return pool.count >= pool.keyed + BLOCK
 
 
@@ -197,4 +214,4 @@ def _write_leaders(best: Best, member: int, unit: Unit, distances: Floats, found
         distances[at(start + place)] = distance_of(measure, unit)
         found[at(start + place)] = record
         largest, last_measure = max(largest, record), measure
-    return largest
+    return largest if last_measure <= pool.bound else -1

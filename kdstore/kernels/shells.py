@@ -20,8 +20,8 @@ class Shells(NamedTuple):
     def bound(self, member: int) -> float:
         return self.bounds[at(len(self.bounds) - 1)]
 
-    def offer(self, tree: Tree, member: int, block: int, measures: Lanes, lanes: int) -> bool:
-        shell, within = len(self.bounds) - 1, lanes
+    def offer(self, tree: Tree, member: int, block: int, measures: Lanes) -> bool:
+        shell, within = len(self.bounds) - 1, at_most(measures, self.bound(member))
         while within:
             inner = within & at_most(measures, self.bounds[at(shell - 1)]) if shell else 0
             self.totals[at(shell)] += _query_weight(self, member) * _weight_of(

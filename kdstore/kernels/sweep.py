@@ -252,7 +252,7 @@ def _measure_point(search: Search, number: int, position: int) -> None:
     for axis in range(tree.dimensions):
         gap = tree.points[at((block * tree.dimensions + axis) * BLOCK + lane)] - query[at(axis)]
         total += gap * gap
-    offer_to_pool(search.pools, number, splat(total, BLOCK), records_in(tree, block, 1 << lane), 1 << lane)
+    offer_to_pool(search.pools, number, splat(total, BLOCK), records_in(tree, block), 1 << lane)
 
 
 @inline
@@ -261,4 +261,4 @@ def _measure_block(search: Search, number: int, block: int, lanes: int) -> None:
     out_of_line()
     tree, query = search.tree, search.points[at(search.sweep.numbers[at(number)])]
     measures = Euclidean(2.0).to_points(tree, query, block, np.inf)
-    offer_to_pool(search.pools, number, measures, records_in(tree, block, lanes), lanes)
+    offer_to_pool(search.pools, number, measures, records_in(tree, block), lanes)

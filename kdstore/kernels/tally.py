@@ -23,7 +23,8 @@ class Tally(NamedTuple):
     def bound(self, member: int) -> float:
         return self.limits[at(member)]
 
-    def offer(self, tree: Tree, member: int, block: int, measures: Lanes, lanes: int) -> bool:
+    def offer(self, tree: Tree, member: int, block: int, measures: Lanes) -> bool:
+        lanes = at_most(measures, self.limits[at(member)])
         if self.are_own:
             lanes &= ~first_lanes(min(max(self.queries[at(member)] + 1 - block * BLOCK, 0), BLOCK))
         _add_lanes(self, tree, member, block, lanes)

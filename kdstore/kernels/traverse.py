@@ -15,6 +15,7 @@ from kdstore.kernels.jit import Struct, at, inline, out_of_line, structure
 from kdstore.kernels.memory import is_set
 from kdstore.kernels.norms import Norm
 from kdstore.kernels.tree import (
+    ALL_LANES,
     Tree,
     as_one_leaf,
     block_range,
@@ -28,6 +29,7 @@ from kdstore.kernels.tree import (
 from kdstore.kernels.vector import (
     LINE,
     Lanes,
+    any_at_most,
     at_most,
     choose,
     count_bits,
@@ -51,11 +53,10 @@ HEIGHTS = 12  # 2^32 leaves are 11 wide levels high, and a leaf has height 0
 TEAM_SIZE = 64
 
 TEAM = structure(
-    # By height, member and child: the least that any point in the child's box can measure, or inf if it needs no visit.
-    waiting=(np.float64, (HEIGHTS, TEAM_SIZE, FAN)),
-    # By member: the block that it measured last, and the lanes that are within its bound.
-    measures=(np.float64, (TEAM_SIZE, BLOCK)),
-    lanes=(np.int64, TEAM_SIZE),
+    # By height, member and child: the least that any point in the child's box can measure.
+    boxes=(np.float64, (HEIGHTS, TEAM_SIZE, FAN)),
+    measures=(np.float64, (TEAM_SIZE, BLOCK)),  # by member: of its latest block, with inf for an unusable lane
+    waiting=(np.int64, (HEIGHTS, TEAM_SIZE)),  # by height and member: the children that wait for a visit
     nodes=(np.int64, (HEIGHTS, TEAM_SIZE)),  # by height and member: where it stands
     members=(np.int64, HEIGHTS),  # by height: those that have work there
     # By member: the number of its query, its home leaf, its bound at the start, and a count for the collector.
@@ -73,8 +74,8 @@ class Collector(Protocol):
     def bound(self, member: int) -> float:
         """The largest measure that can still matter."""
 
-    def offer(self, tree: Tree, member: int, block: int, measures: Lanes, lanes: int) -> bool:
-        """Take the masked points of a block, which are within the bound. Returns whether they need digesting."""
+    def offer(self, tree: Tree, member: int, block: int, measures: Lanes) -> bool:
+        """Take a block's points that are within the bound, as at least one is. Returns whether they need digesting."""
 
     def digest(self, members: int) -> None:
         """Finish some members' offers."""
@@ -156,7 +157,8 @@ def _line_up_children(
         children = collector.children_to_visit(tree, norm, member, query, height, node, children)
         measures = norm.to_boxes(tree, query, index)
         children &= at_most(measures, collector.bound(member))
-        store(team.waiting[at(height), at(member)], 0, choose(children, measures, np.inf))
+        store(team.boxes[at(height), at(member)], 0, measures)
+        team.waiting[at(height), at(member)] = children
         staying |= (children != 0) << member
     team.members[at(height)] = staying
 
@@ -170,11 +172,10 @@ def _choose_children(tree: Tree, collector: Collector, team: Struct, height: int
         while members:
             member, members = take_lowest(members)
             node, bound = team.nodes[at(height), at(member)], collector.bound(member)
-            measures = load(team.waiting[at(height), at(member)], 0, FAN)
+            measures = _waiting_boxes(team, height, member)
             nearest = least(measures)
             lane = lowest_bit(equal(measures, nearest))
-            others = choose(~(1 << lane), measures, np.inf)
-            store(team.waiting[at(height), at(member)], 0, others)
+            team.waiting[at(height), at(member)] = others = at_most(measures, bound) & ~(1 << lane)
             child = node * FAN + lane
             matters = (nearest <= bound) & (child <= last_child)  # only a damaged box leads past the last
             if matters & collector.may_tie(member, nearest):
@@ -183,14 +184,19 @@ def _choose_children(tree: Tree, collector: Collector, team: Struct, height: int
                 matters = collector.wins_tie(member, nearest, first_record)
             team.nodes[at(height - 1), at(member)] = child
             going |= matters << member
-            staying |= (at_most(others, bound) != 0) << member
+            staying |= (others != 0) << member
         team.members[at(height)] = staying
     team.members[at(height - 1)] = going
     if team.size == 1 and height == 1 and team.members[1]:  # it has nobody to share its waits for memory with
-        measures = load(team.waiting[1, 0], 0, FAN)
+        measures = _waiting_boxes(team, 1, 0)
         runner_up = team.nodes[1, 0] * FAN + lowest_bit(equal(measures, least(measures)))
         _start_fetching_block(tree, runner_up * tree.leaf_size >> BLOCK_BITS)
     return going != 0
+
+
+@inline
+def _waiting_boxes(team: Struct, height: int, member: int) -> Lanes:
+    return choose(team.waiting[at(height), at(member)], load(team.boxes[at(height), at(member)], 0, FAN), np.inf)
 
 
 @inline
@@ -204,13 +210,13 @@ def _scan_leaves(tree: Tree, points: Floats, norm: Norm, collector: Collector, t
         members, digesting = _measure_blocks(tree, points, norm, collector, team, step), 0
         while members:
             member, members = take_lowest(members)
-            block, lanes = _block_of(tree, team, member, step), team.lanes[at(member)]
+            block, measures = _block_of(tree, team, member, step), load(team.measures[at(member)], 0, BLOCK)
             if len(tree.filter.program):  # a test costs more than a measure, so only candidates get one
-                lanes = passing_lanes(tree.filter, tree.records, block, lanes)
+                lanes = passing_lanes(tree.filter, tree.records, block, at_most(measures, collector.bound(member)))
                 if not lanes:
                     continue
-            measures = load(team.measures[at(member)], 0, BLOCK)
-            digesting |= collector.offer(tree, member, block, measures, lanes) << member
+                measures = choose(lanes, measures, np.inf)
+            digesting |= collector.offer(tree, member, block, measures) << member
         collector.digest(digesting)
     return steps * count_bits(team.members[0])
 
@@ -234,10 +240,11 @@ def _measure_blocks(tree: Tree, points: Floats, norm: Norm, collector: Collector
                 _start_fetching_block(tree, block + 1)
             bound = collector.bound(member)
             measures = norm.to_points(tree, points[at(team.queries[at(member)])], block, bound)
-            lanes = usable_lanes(tree, block, start, start + tree.leaf_size) & at_most(measures, bound)
+            lanes = usable_lanes(tree, block, start, start + tree.leaf_size)
+            if lanes != ALL_LANES:
+                measures = choose(lanes, measures, np.inf)
             store(team.measures[at(member)], 0, measures)
-            team.lanes[at(member)] = lanes
-            finders |= (lanes != 0) << member
+            finders |= any_at_most(measures, bound) << member
     return finders
 
 
@@ -258,7 +265,7 @@ def _start_fetching_leaves(tree: Tree, team: Struct) -> None:
         for child in range(FAN):
             start, stop = node_positions(tree, 0, team.nodes[1, member] * FAN + child)
             first, end = block_range(start, min(stop, start + FETCHED_POINTS))
-            for block in range(first, end if team.waiting[1, member, at(child)] < np.inf else first):
+            for block in range(first, end if team.waiting[1, member] >> child & 1 else first):
                 if cells_next:
                     start_fetching(tree.filter, tree.records, block, usable_lanes(tree, block, start, stop))
                 else:

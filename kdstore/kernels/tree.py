@@ -12,7 +12,7 @@ from kdstore.kernels.columns import COLUMN
 from kdstore.kernels.filters import Filter
 from kdstore.kernels.jit import at, inline, signed, structure
 from kdstore.kernels.memory import SPAN, array_at, viewed_as
-from kdstore.kernels.vector import Lanes, first_lanes, load_some, splat
+from kdstore.kernels.vector import Lanes, first_lanes, load, load_some, splat
 from kdstore.native.marks import Function
 
 NO_PROGRAM = np.empty(0, np.int64)
@@ -153,6 +153,9 @@ def usable_children(tree: Tree, index: int) -> int:
 
 
 @inline
-def records_in(tree: Tree, block: int, lanes: int) -> Lanes:
-    """NO_RECORD outside the mask, as the last block reaches past the end of the records."""
-    return load_some(tree.records, block * BLOCK, lanes, splat(np.uint32(NO_RECORD), BLOCK))
+def records_in(tree: Tree, block: int) -> Lanes:
+    """NO_RECORD where the last block reaches past the end."""
+    first = block * BLOCK
+    if first + BLOCK <= tree.size:
+        return load(tree.records, first, BLOCK)
+    return load_some(tree.records, first, first_lanes(tree.size - first), splat(np.uint32(NO_RECORD), BLOCK))

@@ -155,17 +155,34 @@ def choose(_: Any, mask: Any, lanes: Any, other: Any) -> Any:
     return lanes(types.int64, lanes, other), generate
 
 
+def _folded(builder: Any, values: Any, count: int) -> Any:
+    """The lesser of two halves, until so many lanes are left."""
+    while (half := values.type.count // 2) >= count:
+        halves = (emit.shuffle(builder, values, values, list(range(start, start + half))) for start in (0, half))
+        values = emit.pick(builder, "<", *halves)
+    return values
+
+
 @intrinsic
 def least(_: Any, lanes: Any) -> Any:
     """The smallest lane."""
 
     def code(builder: Any, values: Any) -> Any:
-        while (half := values.type.count // 2) >= 1:
-            halves = (emit.shuffle(builder, values, values, list(range(start, start + half))) for start in (0, half))
-            values = emit.pick(builder, "<", *halves)
-        return builder.extract_element(values, emit.I32(0))
+        return builder.extract_element(_folded(builder, values, 1), emit.I32(0))
 
     return lanes.dtype(lanes), emit.lanewise(code)
+
+
+@intrinsic
+def any_at_most(_: Any, lanes: Any, limit: Any) -> Any:
+    """Without AVX-512, this is known much sooner than the mask is."""
+
+    def code(builder: Any, values: Any, limits: Any) -> Any:
+        limits = emit.shuffle(builder, limits, limits, [0] * 4)
+        flags = builder.bitcast(emit.compare(builder, "<=", _folded(builder, values, 4), limits), ir.IntType(4))
+        return builder.icmp_unsigned("!=", flags, flags.type(0))
+
+    return types.boolean(lanes, limit), emit.lanewise(code)
 
 
 @intrinsic
