@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 import kdstore
 from bench.timing import duration, machine, print_table, timed
 from kdstore.base.arrays import spans
 from kdstore_client import connect
+from tests.serving import serve
 
 KDSTORE = [sys.executable, "-m", "kdstore_client"]
 CHUNK = 2_000_000
@@ -116,21 +116,10 @@ def cold(path: Path) -> Iterator[list[Any]]:
     ]
     index.close()
 
-    with subprocess.Popen(
-        [*KDSTORE, "serve", path, "--listen", "127.0.0.1:0"],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as server:
-        try:
-            ready = next(line for line in server.stdout if "ready on" in line)
-            with connect(ready.split("ready on ")[1].split()[0]) as remote:
-                remote.query(queries[1001:], 10)
-            processes = [server.pid, *(child.pid for child in psutil.Process(server.pid).children())]
-            private = sum(status_bytes(pid, "RssAnon") for pid in processes)
-            yield ["server's private memory after 1M queries", f"{private / 1e6:.0f} MB"]
-        finally:
-            server.terminate()
+    with serve(path) as server, connect(server.url) as remote:
+        remote.query(queries[1001:], 10)
+        private = sum(status_bytes(process.pid, "RssAnon") for process in (server.process, *server.workers))
+        yield ["server's private memory after 1M queries", f"{private / 1e6:.0f} MB"]
 
 
 def main() -> None:

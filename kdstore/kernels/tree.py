@@ -44,7 +44,7 @@ def handle_type(real: np.dtype[Any]) -> np.dtype[Any]:
     spans = dict.fromkeys(
         ("points", "records", "boxes", "first_records", "passing", "live", "level_starts", "columns"), SPAN
     )
-    sizes = dict.fromkeys(("size", "dimensions", "leaf_size", "leaves", "height"), np.int64)
+    sizes = dict.fromkeys(("size", "dimensions", "leaf_size", "height"), np.int64)
     return structure(**spans, **sizes, real=(real, 1))
 
 
@@ -63,7 +63,7 @@ def tree_at(handles: Array, program: Ints) -> Tree:
         handle.size,
         handle.dimensions,
         handle.leaf_size,
-        handle.leaves,
+        (handle.size + handle.leaf_size - 1) // handle.leaf_size,
         handle.height,
     )
 

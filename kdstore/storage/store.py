@@ -99,7 +99,7 @@ class Store:
         arrays, shape = self.arrays, self.header.shape
         tree = arrays["points"], arrays["rows"], arrays["nodes/boxes"], arrays["nodes/first_rows"]
         spans = map(span_of, (*tree, None, None, self._level_starts, self.described))
-        sizes = shape.points, self.header.space.tree_dimensions, shape.leaf_size, shape.leaves, shape.height
+        sizes = shape.points, self.header.space.tree_dimensions, shape.leaf_size, shape.height
         return np.array([(*spans, *sizes, 0)], handle_type(arrays["points"].dtype))
 
     @cached_property

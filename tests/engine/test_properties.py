@@ -155,3 +155,13 @@ def test_a_tiny_budget_changes_no_answer(shape, tmp_path):
         )
         assert spilled.classes.tolist() == sorted(set(cells["labels"]), key=int)
         assert [path.name for path in tmp_path.iterdir()] == ["x.h5"]
+
+
+@pytest.mark.parametrize("dimensions", [3, 9, 128])
+def test_warming_stays_within_its_arrays_and_changes_no_answer(dimensions):
+    """It runs some kernels on a tree without points. The run with bounds checks would show a stray access."""
+    points = np.random.default_rng(0).random((700, dimensions))
+    names = np.arange(len(points)).astype(str)
+    index = kdstore.build(points, labels=names, columns={"name": names}, key="name")
+    index.warm()
+    brute.assert_same(index.query(points[:9], 3), brute.nearest(points, points[:9], 3))
