@@ -1,16 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench bench-all
+.PHONY: install demo test test-wheel test-bounds lint bench bench-all
 
 install: .venv/has-base
 
 demo: .venv/has-base
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
 
-# The second run checks every array access in the kernels.
 test: .venv/has-dev
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile --ignore tests/native/test_wheel.py
+	$(MAKE) --jobs 2 test-wheel test-bounds
+
+# Each of these is long and uses one core, so they run side by side.
+test-wheel: .venv/has-dev
+	$(BIN)/pytest --quiet tests/native/test_wheel.py
+
+test-bounds: .venv/has-dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --quiet tests/engine/test_properties.py tests/storage/test_damage.py
 
 lint: .venv/has-dev

@@ -20,9 +20,11 @@ from needs import require
 
 TESTS = Path(__file__).parents[1]
 QUERIES = [
-    "suite",
-    "engine",
-    "learn",
+    "engine/test_filters.py",
+    "engine/test_properties.py",
+    "engine/test_sweep.py",
+    "learn/test_evaluate.py",
+    "learn/test_regression.py",
     "editing/test_keys.py",
     "interfaces/test_scipy.py",
     "shards/test_answers.py",
