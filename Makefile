@@ -9,7 +9,8 @@ demo: .venv/has-base
 	PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
 
 test: .venv/has-dev
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile --ignore tests/native/test_wheel.py
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
+		--ignore tests/native/test_wheel.py
 	$(MAKE) --jobs 2 test-wheel test-bounds
 
 # Each of these is long and uses one core, so they run side by side.
